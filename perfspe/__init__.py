@@ -1,0 +1,1 @@
+"""Read Arm SPE captures."""
