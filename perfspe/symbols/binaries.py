@@ -1,0 +1,65 @@
+"""The binaries of one capture."""
+
+import os
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+
+from perfspe.errors import OptionError
+from perfspe.symbols.binary import Binary
+from perfspe.symbols.elf_binary import ElfBinary
+from perfspe.symbols.files import shown
+from perfspe.symbols.identity import BinaryId, Kind, SearchPaths
+from perfspe.symbols.jit import JitCode
+from perfspe.symbols.kernel import KallsymsSearch, Kernel, Module
+from perfspe.symbols.table import SymbolTable
+
+
+class Binaries:
+    """Hands out one lazy `Binary` for each id.
+
+    `embedded` gives, by recorded path, the tables that the capture itself carries. They serve where no file
+    does. Modules find their kallsyms by the kernel's build id, so `get` the kernel before naming a module.
+    """
+
+    def __init__(
+        self, paths: SearchPaths, embedded: Mapping[bytes, Callable[[], SymbolTable]] = MappingProxyType({})
+    ) -> None:
+        _check("--symfs", paths.symfs, is_directory=True)
+        _check("--buildid-dir", paths.buildid_dir, is_directory=True, may_be_absent=True)
+        _check("--kallsyms", paths.kallsyms, is_directory=False)
+        _check("--vmlinux", paths.vmlinux, is_directory=False)
+        self.paths = paths
+        self._embedded = embedded
+        self._kallsyms = KallsymsSearch(paths)
+        self._binaries: dict[BinaryId, Binary] = {}
+
+    def get(self, binary_id: BinaryId) -> Binary:
+        binary = self._binaries.get(binary_id)
+        if binary is None:
+            binary = self._binaries[binary_id] = self._create(binary_id)
+        return binary
+
+    def _create(self, binary_id: BinaryId) -> Binary:
+        arguments = binary_id, self.paths, self._embedded.get(binary_id.path)
+        match binary_id.kind:
+            case Kind.FILE | Kind.VDSO:
+                return ElfBinary(*arguments)
+            case Kind.KERNEL:
+                self._kallsyms.kernel_build_id = self._kallsyms.kernel_build_id or binary_id.build_id
+                return Kernel(*arguments, self._kallsyms)
+            case Kind.MODULE:
+                return Module(*arguments, self._kallsyms)
+            case Kind.JIT:
+                return JitCode(*arguments)
+            case Kind.ANONYMOUS:
+                return Binary(*arguments)
+
+
+def _check(option: str, path: str | None, is_directory: bool, may_be_absent: bool = False) -> None:
+    if path is None:
+        return
+    if not os.path.exists(path):
+        if not may_be_absent:
+            raise OptionError(f"{option} {shown(path)}: no such {'directory' if is_directory else 'file'}")
+    elif os.path.isdir(path) != is_directory:
+        raise OptionError(f"{option} {shown(path)}: must be a {'directory' if is_directory else 'file'}")

@@ -1,0 +1,108 @@
+"""What every kind of binary answers. Nothing is read before it is asked for."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.symbols.disassembly import Instruction
+from perfspe.symbols.identity import BinaryId, SearchPaths
+from perfspe.symbols.source import SourceFiles, SourceLine
+from perfspe.symbols.table import SymbolTable
+
+
+class Names(NamedTuple):
+    """The outcome of a search for symbols."""
+
+    symbols: SymbolTable
+    found: str | None = None
+    problem: str | None = None
+    mismatch: bool = False
+
+
+class Binary:
+    """A mapped binary. This base class is one with no file behind it, such as anonymous memory."""
+
+    def __init__(
+        self, binary_id: BinaryId, paths: SearchPaths, embedded: Callable[[], SymbolTable] | None = None
+    ) -> None:
+        self.id = binary_id
+        self._paths = paths
+        self._embedded = embedded
+
+    @property
+    def symbols(self) -> SymbolTable:
+        """The symbols, by lookup address."""
+        return self._names.symbols
+
+    @property
+    def found(self) -> str | None:
+        """The file that supplied the names."""
+        return self._names.found
+
+    @property
+    def problem(self) -> str | None:
+        """A sentence for the user, when there are no names or a file was rejected."""
+        return self._names.problem
+
+    @property
+    def mismatch(self) -> bool:
+        """Whether a file was rejected for its build id."""
+        return self._names.mismatch
+
+    @cached_property
+    def variables(self) -> SymbolTable:
+        """The data objects, by ELF address; the kernel's are by run-time address."""
+        return self._load_variables()
+
+    @property
+    def image_end(self) -> int:
+        """The ELF address at which the last loaded segment ends, or 0."""
+        return 0
+
+    @property
+    def is_pie(self) -> bool:
+        """Whether the binary can be loaded at any address."""
+        return False
+
+    def elf_addresses(self, lookup_addresses: Column) -> Column:
+        """Converts lookup addresses. Without the file they come back unchanged."""
+        return np.asarray(lookup_addresses, np.uint64)
+
+    def load_bias(self, map_start: int, pgoff: int) -> int | None:
+        """Returns run-time address less ELF address, given one of the binary's maps."""
+        return None
+
+    def source_lines(self, lookup_addresses: Column) -> list[SourceLine | None]:
+        """Returns the line of each address; for inlined code, the innermost."""
+        return [None] * len(lookup_addresses)
+
+    def source_text(self, line: SourceLine) -> str | None:
+        """Returns the text of a line, safe to print, if its file can be found."""
+        return self._source_files.text(line)
+
+    def disassemble(self, start: int, end: int) -> list[Instruction]:
+        """Returns the AArch64 instructions between two lookup addresses, if the code is at hand."""
+        return []
+
+    @cached_property
+    def _names(self) -> Names:
+        names = self._load_names()
+        if not len(names.symbols) and self._embedded and len(embedded := self._embedded()):
+            return Names(embedded, "the capture", names.problem if names.mismatch else None, names.mismatch)
+        return names
+
+    @cached_property
+    def _source_files(self) -> SourceFiles:
+        return SourceFiles(self._paths, self.found)
+
+    def _load_names(self) -> Names:
+        return Names(SymbolTable.empty())
+
+    def _load_variables(self) -> SymbolTable:
+        return SymbolTable.empty()
+
+    def _no_names(self, cause: str, remedy: str, mismatch: bool = False) -> Names:
+        return Names(SymbolTable.empty(), None, f"No symbols for {self.id}: {cause}; {remedy}.", mismatch)

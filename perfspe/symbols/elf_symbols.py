@@ -1,0 +1,139 @@
+"""Picks the symbols that perf would use out of ELF symbol tables."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.symbols import elf
+from perfspe.symbols.builder import STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, ElfSymbols, TableBuilder
+from perfspe.symbols.elf import ElfFile, Section
+from perfspe.symbols.layout import ADDRESS_MASK, Layout
+from perfspe.symbols.plt import add_plt_entries
+from perfspe.symbols.table import SymbolTable
+
+_STV_INTERNAL, _STV_HIDDEN = 1, 2
+
+# Turns symbols' values and section numbers into lookup addresses, and says which symbols to keep.
+_Placer = Callable[[Column, Column], tuple[Column, Mask]]
+
+
+def program_symbols(names: ElfFile, image: ElfFile, demangle: bool) -> SymbolTable:
+    """Returns the symbols in `names` and the PLT entries of `image`, by offset in `image`."""
+    layout = Layout(image.loads)
+    builder = TableBuilder(demangle)
+    for file, section in _symbol_sections(names, image):
+        # A debug file's own offsets are not those of the file that ran.
+        headers = image.sections if len(image.sections) >= len(file.sections) else file.sections
+        to_offset = np.array([(part.offset - part.address) & ADDRESS_MASK for part in headers], np.uint64)
+
+        def place(values: Column, sections: Column, to_offset: Column = to_offset) -> tuple[Column, Mask]:
+            offsets, held = layout.lookup_addresses(values)
+            return np.where(held, offsets, values + to_offset[sections]), np.ones(len(values), bool)
+
+        builder.add(_usable(file, section, place))
+    if len(builder):
+        add_plt_entries(builder, image)
+    return builder.table()
+
+
+def kernel_symbols(vmlinux: ElfFile, shift: int) -> SymbolTable:
+    """Returns a kernel's symbols by run-time address."""
+    builder = TableBuilder(demangle=False)
+    for file, section in _symbol_sections(vmlinux, vmlinux):
+        builder.add(_usable(file, section, _shifted(shift)))
+    return builder.table()
+
+
+def module_symbols(module: ElfFile) -> SymbolTable:
+    """Returns a kernel module's code symbols by their distance from the start of .text."""
+    builder = TableBuilder(demangle=False)
+    bases, placed = np.zeros(len(module.sections), np.uint64), np.zeros(len(module.sections), bool)
+    for number, base in _module_text_sections(module):
+        bases[number], placed[number] = base, True
+    for file, section in _symbol_sections(module, module):
+        builder.add(_usable(file, section, lambda values, at: (values + bases[at], placed[at])))
+    return builder.table()
+
+
+def data_symbols(names: ElfFile, image: ElfFile, shift: int, demangle: bool) -> SymbolTable:
+    """Returns the variables, by ELF address plus `shift`."""
+    builder = TableBuilder(demangle)
+    for file, section in _symbol_sections(names, image):
+        symbols = _usable(file, section, _shifted(shift))
+        wanted = (symbols.infos & 15 == STT_OBJECT) & (symbols.sizes > 0)
+        starts, sizes, infos, name_offsets = (column[wanted] for column in symbols[:4])
+        builder.add(ElfSymbols(starts, sizes, infos, name_offsets, symbols.strings))
+    return builder.table(like_perf=False)
+
+
+def symbol_value(file: ElfFile, name: bytes) -> int | None:
+    """Returns the ELF address of the symbol with this name."""
+    section = file.section_of_type(elf.SHT_SYMTAB)
+    if section is None:
+        return None
+    strings, rows = file.data(file.linked(section)), file.symbols(section)
+    # The linker lets a name share the tail of a longer one, so each occurrence may be the symbol's.
+    offsets = []
+    offset = strings.find(name + b"\0")
+    while offset >= 0:
+        offsets.append(offset)
+        offset = strings.find(name + b"\0", offset + 1)
+    values = rows["value"][np.isin(rows["name"], offsets)]
+    return int(values[0]) if len(values) else None
+
+
+def _shifted(shift: int) -> _Placer:
+    return lambda values, _: (values + np.uint64(shift & ADDRESS_MASK), np.ones(len(values), bool))
+
+
+def _module_text_sections(module: ElfFile) -> Iterator[tuple[int, int]]:
+    """Yields the number and place of .text and of the code sections that the kernel loads right after it."""
+    end = None
+    for number, section in enumerate(module.sections):
+        if section.name == b".text":
+            end = section.size
+            yield number, 0
+        elif end is not None and section.flags & elf.SHF_EXECINSTR and not section.name.startswith(b".init"):
+            start = end + -end % max(section.alignment, 1)
+            end = start + section.size
+            yield number, start & ADDRESS_MASK
+
+
+def _symbol_sections(names: ElfFile, image: ElfFile) -> Iterator[tuple[ElfFile, Section]]:
+    if section := names.section_of_type(elf.SHT_SYMTAB):
+        yield names, section
+    # MiniDebugInfo, which shares its host's path, leaves out what the host's .dynsym has.
+    exporter = image if names.path == image.path else names
+    if section := exporter.section_of_type(elf.SHT_DYNSYM):
+        yield exporter, section
+
+
+def _usable(file: ElfFile, section: Section, place: _Placer) -> ElfSymbols:
+    """Keeps named functions and objects in loaded sections, and visible labels in text and data."""
+    rows, strings = file.symbols(section), file.data(file.linked(section))
+    defined = (rows["shndx"] != 0) & (rows["shndx"] < min(len(file.sections), elf.SHN_LORESERVE))
+    rows = rows[defined & (rows["name"] != 0) & (rows["name"] < len(strings))]
+    types, sections = rows["info"] & 15, rows["shndx"]
+    loaded = np.array([bool(part.flags & elf.SHF_ALLOC) for part in file.sections])
+    takes_labels = np.array([b"text" in part.name or b"data" in part.name for part in file.sections])
+    visible = ~np.isin(rows["other"] & 3, (_STV_INTERNAL, _STV_HIDDEN))
+    labels = (types == STT_NOTYPE) & visible & takes_labels[sections]
+    wanted = loaded[sections] & (labels | np.isin(types, (STT_FUNC, STT_GNU_IFUNC, STT_OBJECT)))
+    if file.machine in (elf.EM_ARM, elf.EM_AARCH64):
+        wanted &= ~_are_mapping_symbols(strings, rows["name"])
+    values = rows["value"].astype(np.uint64)
+    if file.machine == elf.EM_ARM:
+        values[types == STT_FUNC] &= ~np.uint64(1)  # bit 0 marks Thumb code
+    starts, placed = place(values, sections)
+    wanted &= placed
+    sizes = rows["size"][wanted].astype(np.uint64)
+    return ElfSymbols(starts[wanted], sizes, rows["info"][wanted], rows["name"][wanted], strings)
+
+
+def _are_mapping_symbols(strings: bytes, name_offsets: Column) -> Mask:
+    """$x, $d, $a and $t, alone or before a dot, mark where code and data alternate."""
+    text = np.frombuffer(strings, np.uint8)
+    first, second, third = (text.take(name_offsets.astype(np.intp) + step, mode="clip") for step in range(3))
+    result: Mask = (first == ord("$")) & np.isin(second, list(b"adtx")) & np.isin(third, list(b"\0."))
+    return result

@@ -1,0 +1,182 @@
+"""The kernel and its modules, named from kallsyms or from their ELF files."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from perfspe.errors import OptionError
+from perfspe.symbols import host
+from perfspe.symbols.binary import Names
+from perfspe.symbols.elf import ElfError, ElfFile, Section
+from perfspe.symbols.elf_binary import ElfBinary
+from perfspe.symbols.elf_symbols import kernel_symbols, module_symbols, symbol_value
+from perfspe.symbols.files import read_regular, shown
+from perfspe.symbols.identity import BinaryId, SearchPaths
+from perfspe.symbols.kallsyms import Kallsyms
+from perfspe.symbols.layout import Layout
+from perfspe.symbols.search import cache_entries
+from perfspe.symbols.table import SymbolTable
+from perfspe.text import printable
+
+_COPY_KALLSYMS = "copy /proc/kallsyms from the recording machine, as root, and give it with --kallsyms"
+
+
+class KallsymsSearch:
+    """Finds and reads each kallsyms once, for the kernel and all its modules: a pipe cannot be read twice."""
+
+    def __init__(self, paths: SearchPaths) -> None:
+        self._paths = paths
+        self._found: dict[bytes, tuple[str, Kallsyms] | None] = {}
+        self.kernel_build_id = b""
+
+    def find(self) -> tuple[str, Kallsyms] | None:
+        """Returns the first file that has addresses, or else the first file."""
+        if self._paths.kallsyms is not None:
+            return self._given
+        if self.kernel_build_id not in self._found:
+            first = None
+            for path in self._candidates():
+                if (text := read_regular(path)) is None:
+                    continue
+                kallsyms = Kallsyms(text)
+                if len(kallsyms) and not kallsyms.is_zeroed:
+                    first = path, kallsyms
+                    break
+                first = first or (path, kallsyms)
+            self._found[self.kernel_build_id] = first
+        return self._found[self.kernel_build_id]
+
+    @cached_property
+    def _given(self) -> tuple[str, Kallsyms]:
+        path = self._paths.kallsyms or ""
+        if not (os.path.isfile(path) or _is_pipe(path)):  # a device has no names, and may have no end
+            return path, Kallsyms(b"")
+        try:
+            with open(path, "rb") as file:
+                return path, Kallsyms(file.read())
+        except OSError as error:
+            raise OptionError(f"--kallsyms {shown(path)}: {error.strerror}") from error
+
+    def _candidates(self) -> Iterator[str]:
+        # The capture's own copy is of the very boot, so its modules' addresses are right too.
+        if self._paths.capture_dir is not None:
+            yield os.path.join(self._paths.capture_dir, "kcore_dir", "kallsyms")
+        for entry in cache_entries(self._paths, self.kernel_build_id):
+            yield os.path.join(entry, "kallsyms")
+        if self._paths.symfs is None and host.runs(self.kernel_build_id):
+            yield host.KALLSYMS
+
+
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
+
+
+class KernelPart(ElfBinary):
+    """What the kernel and its modules share."""
+
+    def __init__(
+        self,
+        binary_id: BinaryId,
+        paths: SearchPaths,
+        embedded: Callable[[], SymbolTable] | None,
+        kallsyms: KallsymsSearch,
+    ) -> None:
+        super().__init__(binary_id, paths, embedded)
+        self._kallsyms = kallsyms
+
+
+class Kernel(KernelPart):
+    _remedy = f"{_COPY_KALLSYMS}, or give its vmlinux with --vmlinux"
+
+    def load_bias(self, map_start: int, pgoff: int) -> int | None:
+        return self._layout.shift if self._files.image else None
+
+    @cached_property
+    def _layout(self) -> Layout:
+        for file in self._files.names():
+            with suppress(ElfError):
+                return Layout(shift=self._shift(symbol_value(file, self._anchor)))
+        return Layout()
+
+    @property
+    def _anchor(self) -> bytes:
+        return self.id.anchor or b"_text"
+
+    def _shift(self, anchor_address: int | None) -> int:
+        """How far the recorded kernel lay from where a file has it. A hidden address is recorded as 0."""
+        return self.id.load_address - anchor_address if self.id.load_address and anchor_address else 0
+
+    def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
+        return kernel_symbols(names, self._layout.shift)
+
+    def _load_names(self) -> Names:
+        if self._paths.kallsyms is not None:
+            return self._from_kallsyms() or super()._load_names()
+        from_vmlinux = super()._load_names()
+        if len(from_vmlinux.symbols) or self._paths.vmlinux is not None:
+            return from_vmlinux
+        names = self._from_kallsyms()
+        return names if names and (len(names.symbols) or not from_vmlinux.mismatch) else from_vmlinux
+
+    def _from_kallsyms(self) -> Names | None:
+        if (found := self._kallsyms.find()) is None:
+            return None
+        path, kallsyms = found
+        if kallsyms.is_zeroed:
+            cause = (
+                f"every address in {shown(path)} is zero, as kernel.kptr_restrict hides them from most users"
+            )
+            return self._no_names(cause, _COPY_KALLSYMS)
+        if not len(kallsyms):
+            return self._no_names(f"{shown(path)} lists no symbols", _COPY_KALLSYMS)
+        anchor_address = kallsyms.address_of(self._anchor)
+        if anchor_address is None and self.id.anchor and self.id.load_address:
+            cause = f"{shown(path)} lacks {printable(self._anchor)}, which tells where the kernel was loaded"
+            return self._no_names(cause, _COPY_KALLSYMS)
+        return Names(kallsyms.kernel_symbols(self._shift(anchor_address)), path)
+
+    def _load_variables(self) -> SymbolTable:
+        # vmlinux comes first, since it has the variables' sizes.
+        variables = super()._load_variables()
+        if len(variables) or not len(self.symbols) or (found := self._kallsyms.find()) is None:
+            return variables
+        return found[1].variables(self._shift(found[1].address_of(self._anchor)))
+
+
+class Module(KernelPart):
+    _remedy = f"{_COPY_KALLSYMS}, or give the directory of its .ko file with --symfs"
+
+    def load_bias(self, map_start: int, pgoff: int) -> int | None:
+        return map_start
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout()
+
+    def _code_sections(self, image: ElfFile) -> list[Section]:
+        return [section for section in image.sections if section.name == b".text"]
+
+    def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
+        return module_symbols(names)
+
+    def _load_names(self) -> Names:
+        if found := self._kallsyms.find():
+            path, kallsyms = found
+            symbols = kallsyms.module_symbols(_kallsyms_tag(self.id.path), self.id.load_address)
+            if len(symbols) and not kallsyms.is_zeroed:
+                return Names(symbols, path)
+        return super()._load_names()
+
+    def _load_variables(self) -> SymbolTable:
+        # A module's data is loaded apart from its code, at addresses that the file does not give.
+        return SymbolTable.empty()
+
+
+def _kallsyms_tag(path: bytes) -> bytes:
+    """/lib/modules/6.8.0/nf-nat.ko.xz is [nf_nat]."""
+    if path.startswith(b"["):
+        return path
+    return b"[" + re.sub(rb"\.ko(\.\w+)?$", b"", os.path.basename(path)).replace(b"-", b"_") + b"]"
