@@ -151,7 +151,7 @@ def test_switches_and_kernel_maps(tmp_path):
     addresses = [0xFFFF_8000_9A00_0010, 0xFFFF_F7FF_0010]
     capture.auxtrace([record(pc=pc, time=10 + index) for index, pc in enumerate(addresses)])
     assert perf(capture.write(tmp_path / "perf.data"), *EVERY_RECORD, "comm,ip,dso") == [
-        "app ffff80009a000010 (/lib/modules/6.12.0/kernel/fs/xfs.ko)",
+        "app ffff80009a000010 ([xfs])",
         "app fffff7ff0010 ([vdso])",
     ]
 
