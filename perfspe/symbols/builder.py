@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.symbols.demangle import demangled
+from perfspe.symbols.demangle import demangled, demangled_like_perf
 from perfspe.symbols.elf import string_at
 from perfspe.symbols.search_tree import SearchTree
 from perfspe.symbols.table import SymbolTable, extend_empty, range_ends
@@ -53,8 +53,10 @@ class TableBuilder:
     the same extent are all held, and one is chosen only when that address's name is wanted.
     """
 
-    def __init__(self, demangle: bool) -> None:
+    def __init__(self, demangle: bool, like_perf: bool = True) -> None:
+        """`like_perf` follows perf's quirks with overlapping symbols and with names that look like types."""
         self._demangle = demangle
+        self._like_perf = like_perf
         self._starts: Column = np.zeros(0, np.uint64)
         self._ends: Column = np.zeros(0, np.uint64)
         self._infos: Column = np.zeros(0, np.uint8)
@@ -101,10 +103,11 @@ class TableBuilder:
         return self._name(self._choose(self._held[self._starts[self._held] == address]))
 
     def spelled(self, name: bytes) -> bytes:
-        return demangled(name) if self._demangle else name
+        if not self._demangle:
+            return name
+        return demangled_like_perf(name) if self._like_perf else demangled(name)
 
-    def table(self, like_perf: bool = True) -> SymbolTable:
-        """Where symbols overlap, the table finds the one that perf would, or else the innermost."""
+    def table(self) -> SymbolTable:
         bounds = _group_bounds(self._starts[self._held])
         leaders = self._held[bounds[:-1]]
         stub_starts = np.array([stub.start for stub in self._stubs], np.uint64)
@@ -125,7 +128,7 @@ class TableBuilder:
             found = self._tree.find(addresses, np.concatenate([self._ends, stub_ends]))
             return np.where(found >= 0, np.argsort(order)[entries[found]], -1)
 
-        replayed = like_perf and len(self) <= _MAX_REPLAYED_SYMBOLS
+        replayed = self._like_perf and len(self) <= _MAX_REPLAYED_SYMBOLS
         return SymbolTable(starts, ends, name_of, as_perf_finds if replayed else None)
 
     def _ranks(self, symbols: Column) -> Column:

@@ -7,6 +7,7 @@ from functools import cache
 
 from perfspe.text import printable
 
+_MAY_READ_AS_TYPE = rb"r*([a-z]$|[A-Z0-9]|u[0-9])|_GLOBAL_"
 _RUST_ESCAPES = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
 
 
@@ -27,6 +28,13 @@ def demangled(name: bytes) -> bytes:
     return name
 
 
+def demangled_like_perf(name: bytes) -> bytes:
+    """perf also offers plain names to the C++ demangler, which reads some as types: f becomes float."""
+    if re.match(_MAY_READ_AS_TYPE, name):
+        return _cxx_demangler()(name) or name
+    return demangled(name)
+
+
 @cache
 def _cxx_demangler() -> Callable[[bytes], bytes | None]:
     """Prefers the C++ runtime's routine, which is the one that perf calls; LLVM's spells differently."""
@@ -37,7 +45,7 @@ def _cxx_demangler() -> Callable[[bytes], bytes | None]:
 
     def by_runtime(name: bytes) -> bytes | None:
         try:
-            return bytes(cxxfilt.demangleb(name))
+            return bytes(cxxfilt.demangleb(name, external_only=False))
         except cxxfilt.Error:
             return None
 

@@ -58,13 +58,13 @@ def module_symbols(module: ElfFile) -> SymbolTable:
 
 def data_symbols(names: ElfFile, image: ElfFile, shift: int, demangle: bool) -> SymbolTable:
     """Returns the variables, by ELF address plus `shift`."""
-    builder = TableBuilder(demangle)
+    builder = TableBuilder(demangle, like_perf=False)
     for file, section in _symbol_sections(names, image):
         symbols = _usable(file, section, _shifted(shift))
         wanted = (symbols.infos & 15 == STT_OBJECT) & (symbols.sizes > 0)
         starts, sizes, infos, name_offsets = (column[wanted] for column in symbols[:4])
         builder.add(ElfSymbols(starts, sizes, infos, name_offsets, symbols.strings))
-    return builder.table(like_perf=False)
+    return builder.table()
 
 
 def symbol_value(file: ElfFile, name: bytes) -> int | None:

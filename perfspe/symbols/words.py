@@ -22,9 +22,10 @@ class Words:
         self.text = b"\n" * _DIGITS + text.removeprefix(codecs.BOM_UTF8) + b"\n"
         self.codes = np.frombuffer(self.text, np.uint8)
         blanks = np.flatnonzero(self.codes <= ord(" "))
+        blanks = blanks[np.isin(self.codes[blanks], list(b" \t\r\n"))]
         before_word = np.flatnonzero(np.diff(blanks) > 1)
         self._starts, self._ends = blanks[before_word] + 1, blanks[before_word + 1]
-        lines = np.cumsum(self.codes[blanks] == ord("\n"))[before_word]
+        lines = np.cumsum(np.isin(self.codes[blanks], list(b"\r\n")))[before_word]
         first_words = np.flatnonzero(np.diff(lines, prepend=-1))
         counts = np.diff(first_words, append=len(lines))
         self._first_words, self.counts = first_words[counts >= minimum], counts[counts >= minimum]

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import pytest
+
+from tests.symbols.tools import CROSS, PROGRAM, compile_to, run
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Keeps the user's own ~/.debug out of the search."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """An AArch64 PIE with DWARF. Its two halves lie beside it, as app.stripped and app.debug."""
+    path = compile_to(tmp_path_factory.mktemp("program") / "app", PROGRAM, "-g", "-O1")
+    debug = path.with_suffix(".debug")
+    run(CROSS + "objcopy", "--only-keep-debug", path, debug)
+    run(CROSS + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", path, path.with_suffix(".stripped"))
+    return path
