@@ -99,8 +99,8 @@ class Capture(SideBand):
     def _open_events(self):
         if self.spe:
             self.spe_event = self._add_spe_event(self._base_fields() | {"data_src", "phys_addr"})
-        self._tracking = self.event("dummy:u", self._base_fields(), type=1, config=9, period=1)
-        self._tracking.flags += _TRACKING_FLAGS
+        self.tracking_event = self.event("dummy:u", self._base_fields(), type=1, config=9, period=1)
+        self.tracking_event.flags += _TRACKING_FLAGS
 
     def _add_spe_event(self, fields):
         configs = dict(zip(("config", "config1", "config2"), self.spe_config, strict=True))
@@ -152,9 +152,9 @@ class Capture(SideBand):
     def side_band(self, record_type, body, *, misc=0, pid=0, tid=None, time=0, cpu=0, event=None):
         """Any record of the kernel's: `body`, then a sample id."""
         if record_type in (RecordType.SWITCH, RecordType.SWITCH_CPU_WIDE):
-            self._tracking.flags = (*{*self._tracking.flags, "context_switch"},)
+            self.tracking_event.flags = (*{*self.tracking_event.flags, "context_switch"},)
         tid = pid if tid is None else tid
-        trailer = (event or self._tracking).sample_id(pid=pid, tid=tid, time=time, cpu=cpu)
+        trailer = (event or self.tracking_event).sample_id(pid=pid, tid=tid, time=time, cpu=cpu)
         self._add(framed(record_type, body + trailer, misc), cpu=cpu if time else None)
 
     def auxtrace(self, data, *, cpu=None, tid=-1, idx=None, align=True, size=None):
@@ -181,7 +181,7 @@ class Capture(SideBand):
         self.side_band(RecordType.AUX, u64(offset, size, flags), cpu=cpu, event=self.events[0], **where)
 
     def lost(self, count, *, cpu=0, **where):
-        self.side_band(RecordType.LOST, u64(self._tracking.id_on(cpu), count), cpu=cpu, **where)
+        self.side_band(RecordType.LOST, u64(self.tracking_event.id_on(cpu), count), cpu=cpu, **where)
 
     def lost_samples(self, count, *, event=None, **where):
         self.side_band(RecordType.LOST_SAMPLES, u64(count), event=event or self.events[0], **where)
@@ -192,6 +192,10 @@ class Capture(SideBand):
     def raw_record(self, record_type, body=b"", *, misc=0):
         """Any record, with no sample id."""
         self._add(framed(record_type, body, misc))
+
+    def raw_bytes(self, data):
+        """Records that are already framed, or damage."""
+        self._add(data)
 
     def build_id(self, path, build_id, *, kernel=False, pid=-1):
         """An entry of the header's table; `build_id` is hex or bytes."""
@@ -306,7 +310,7 @@ class Capture(SideBand):
 
     @contextmanager
     def streaming(self, path):
-        """Within this block, records go straight to the file. Declare events and a first switch before it."""
+        """Within this block, records go straight to the file. Declare every event before it."""
         with open(path, "wb") as file, self._writing(file, self._entries) as self._stream:
             yield
         self._stream = None

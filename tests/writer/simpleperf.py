@@ -41,7 +41,7 @@ class SimpleperfCapture(Capture):
 
     def _open_events(self):
         self._embedded = {}
-        self.spe_event = self._tracking = self._add_spe_event(())
+        self.spe_event = self.tracking_event = self._add_spe_event(())
         self.spe_event.fields = frozenset({"ip", "tid", "time", "id", "cpu", "period"})
         self.spe_event.flags += ("mmap", "comm", "mmap2")
 

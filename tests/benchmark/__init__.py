@@ -1,0 +1,1 @@
+"""The benchmark: large generated captures, read by perf and by perfspe."""
