@@ -59,7 +59,7 @@ class SymbolTable:
             return np.full(len(addresses), -1, np.intp)
         nearest = np.searchsorted(self.starts, addresses, "right") - 1
         indexes = np.where((nearest >= 0) & (addresses < self.ends[nearest]), nearest, -1)
-        contested = np.flatnonzero((nearest > 0) & (addresses < self._reach[nearest - 1]))
+        contested = np.flatnonzero((nearest > 0) & (addresses < self._reach.take(nearest - 1, mode="clip")))
         if len(contested):
             distinct, places = np.unique(addresses[contested], return_inverse=True)
             indexes[contested] = (self._arbiter or self._innermost)(distinct)[places]

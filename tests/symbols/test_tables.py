@@ -48,3 +48,8 @@ def test_later_jit_entries_win(tmp_path: Path, seed: int) -> None:
         lines.append(f"{start:x} {size:x} method {number}\n")
         expected[start : start + size] = [f"method {number}+{offset:#x}" for offset in range(size)]
     assert our_names(jit_table(tmp_path, "".join(lines).encode()), range(1100)) == expected
+
+
+def test_single_symbol() -> None:
+    table = SymbolTable.from_entries([16], [4], [b"only"], True)
+    assert our_names(table, [15, 16, 20]) == [UNKNOWN, "only+0x0", UNKNOWN]
