@@ -4,7 +4,7 @@ Three kinds of address meet here. A run-time address is what the processor saw. 
 linker assigned. A lookup address is the key of `Binary.symbols`; `Kind` says what it is for each binary.
 """
 
-from perfspe.symbols.binaries import Binaries
+from perfspe.symbols.binaries import Binaries, check_paths
 from perfspe.symbols.binary import Binary
 from perfspe.symbols.disassembly import Instruction
 from perfspe.symbols.elf import read_build_id
@@ -21,5 +21,6 @@ __all__ = [
     "SearchPaths",
     "SourceLine",
     "SymbolTable",
+    "check_paths",
     "read_build_id",
 ]

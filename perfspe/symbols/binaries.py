@@ -24,10 +24,7 @@ class Binaries:
     def __init__(
         self, paths: SearchPaths, embedded: Mapping[bytes, Callable[[], SymbolTable]] = MappingProxyType({})
     ) -> None:
-        _check("--symfs", paths.symfs, is_directory=True)
-        _check("--buildid-dir", paths.buildid_dir, is_directory=True, may_be_absent=True)
-        _check("--kallsyms", paths.kallsyms, is_directory=False)
-        _check("--vmlinux", paths.vmlinux, is_directory=False)
+        check_paths(paths)
         self.paths = paths
         self._embedded = embedded
         self._kallsyms = KallsymsSearch(paths)
@@ -53,6 +50,14 @@ class Binaries:
                 return JitCode(*arguments)
             case Kind.ANONYMOUS:
                 return Binary(*arguments)
+
+
+def check_paths(paths: SearchPaths) -> None:
+    """Refuses an option that names something which is not there."""
+    _check("--symfs", paths.symfs, is_directory=True)
+    _check("--buildid-dir", paths.buildid_dir, is_directory=True, may_be_absent=True)
+    _check("--kallsyms", paths.kallsyms, is_directory=False)
+    _check("--vmlinux", paths.vmlinux, is_directory=False)
 
 
 def _check(option: str, path: str | None, is_directory: bool, may_be_absent: bool = False) -> None:

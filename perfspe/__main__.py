@@ -1,0 +1,3 @@
+from perfspe.cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""What a report counts: samples, or the entries of their branch stacks."""
+
+from enum import Enum
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import lazy
+from perfspe.perfdata.layouts import Mode
+from perfspe.samples.locator import Locations
+from perfspe.samples.rows import Rows
+from perfspe.samples.synthesis import Samples
+
+
+class ReportMode(Enum):
+    PLAIN = "plain"
+    MEMORY = "memory"
+    BRANCH = "branch"
+
+
+class Entries:
+    """Sort keys read `rows`. In plain mode a row serves all the samples of its record; `expand` spreads it."""
+
+    def __init__(self, samples: Samples, mode: ReportMode) -> None:
+        self._samples = samples
+        self._mode = mode
+        self.rows: Rows = samples.own_rows if mode == ReportMode.MEMORY else samples.rows
+        self.event = samples.event
+        if mode == ReportMode.BRANCH:
+            owners = samples.branches.owners()
+            self.rows, self.event = samples.own_rows.take(owners), samples.event[owners]
+
+    def expand(self, column: Column) -> Column:
+        return self._samples.expand(column) if self._mode == ReportMode.PLAIN else column
+
+    @property
+    def period(self) -> Column | int:
+        """What each entry adds to its row's overhead."""
+        if self._mode == ReportMode.MEMORY:
+            return np.maximum(self.rows.weight, 1)
+        return 1 if self._mode == ReportMode.BRANCH else self._samples.fixed_period or self._samples.period
+
+    @lazy
+    def data(self) -> Locations:
+        """Like perf, this looks for the data in the mode of the instruction only."""
+        rows = self.rows
+        return rows.machine.locator.locate(rows.space, rows.mode, self._samples.addr, rows.place)
+
+    @lazy
+    def branch(self) -> Column:
+        return self._samples.branches.flat()
+
+    @lazy
+    def _ends(self) -> dict[str, Locations]:
+        return {}
+
+    def end(self, side: str) -> Locations:
+        """Where the branches come `from` or go `to`."""
+        if side not in self._ends:
+            self._ends[side] = self.rows.locate(self.branch[side].copy())
+        return self._ends[side]
+
+    def mode_of(self, locations: Locations) -> Column:
+        """The mode in which each address was found. perf tries the hypervisor's last."""
+        in_kernel = self.rows.machine.locator.is_kernel_map.take(locations.map)
+        return np.where(locations.map < 0, Mode.HYPERVISOR, np.where(in_kernel, Mode.KERNEL, Mode.USER))

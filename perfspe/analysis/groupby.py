@@ -1,0 +1,49 @@
+"""The streaming group-by: memory grows with the number of groups, never with the number of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.numbering import Numbering, with_room, words
+
+
+class GroupBy:
+    """Counts rows and sums columns for each distinct key. Groups are numbered in order of first appearance."""
+
+    def __init__(self, width: int) -> None:
+        self._numbering = Numbering(width)
+        self._sums: dict[str, Column] = {}
+        self._firsts: list[Column] = []
+
+    def __len__(self) -> int:
+        return len(self._numbering)
+
+    def add(self, keys: Sequence[Column], firsts: Sequence[Column] = (), **sums: Column | int) -> Column:
+        """Adds rows, and returns their group numbers. Of `firsts`, each group keeps its first row's values.
+
+        A sum is a column of integers or booleans, or a number that every row adds: `samples=1` counts.
+        """
+        known = len(self)
+        ids = self._numbering.number(*keys)
+        for name, values in sums.items():
+            total = self._sums[name] = with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))
+            np.add.at(total, ids, values if isinstance(values, int) else words(values).view(np.int64))
+        if firsts and len(self) > known:
+            rows = np.maximum.accumulate(ids).searchsorted(np.arange(known, len(self)))
+            self._firsts = [
+                with_room(old, len(self)) for old in self._firsts or [np.zeros(0, np.int64)] * len(firsts)
+            ]
+            for kept, column in zip(self._firsts, firsts, strict=True):
+                kept[known : len(self)] = words(column[rows]).view(np.int64)
+        return ids
+
+    def key(self, index: int) -> Column:
+        """One key column, as signed words; `.view(np.uint64)` gives addresses back."""
+        return self._numbering.keys[:, index].view(np.int64)
+
+    def first(self, index: int) -> Column:
+        return self._firsts[index][: len(self)] if self._firsts else np.zeros(0, np.int64)
+
+    def sum(self, name: str) -> Column:
+        return with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))[: len(self)]

@@ -1,0 +1,44 @@
+"""Everything that goes to stderr: errors, warnings and progress."""
+
+import os
+import sys
+import time
+from typing import Any
+
+from perfspe.text import printable
+
+_PATIENCE_SECONDS = 0.5
+
+
+def say(severity: str, message: str) -> None:
+    print(f"perfspe: {severity}: {printable(os.fsencode(message))}", file=sys.stderr)
+
+
+class ProgressBar:
+    """Appears on a terminal once the work has taken a while, and leaves no trace."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _PATIENCE_SECONDS if sys.stderr.isatty() else float("inf")
+        self._display: Any = None
+
+    def __call__(self, done: int, total: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        if self._display is None:
+            from rich import progress
+            from rich.console import Console
+
+            columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+            self._display = progress.Progress(
+                "reading", *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._display.add_task("")
+            self._display.start()
+        self._display.update(0, completed=done, total=total)
+
+    def stop(self) -> None:
+        """For good: results are about to share the terminal."""
+        self._due = float("inf")
+        if self._display is not None:
+            self._display.stop()
+            self._display = None

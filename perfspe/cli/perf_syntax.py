@@ -1,0 +1,74 @@
+"""Accepts the ways of writing options that perf allows and typer does not."""
+
+from collections.abc import Iterator
+
+from perfspe.errors import OptionError
+
+# perf takes these before the command.
+_GLOBAL_FLAGS = ("--no-pager",)
+_GLOBAL_VALUES = ("--buildid-dir",)
+_OPTIONAL_VALUES = {"--itrace": "", "-g": "graph", "--call-graph": "graph"}
+
+
+def command_position(arguments: list[str]) -> int | None:
+    position = 0
+    while position < len(arguments) and arguments[position].partition("=")[0] in (
+        *_GLOBAL_FLAGS,
+        *_GLOBAL_VALUES,
+    ):
+        position += 2 if arguments[position] in _GLOBAL_VALUES else 1
+    return position if position < len(arguments) else None
+
+
+def normalized(command: str, arguments: list[str], known: set[str], valued: set[str]) -> Iterator[str]:
+    """Spells out abbreviations and optional values, and refuses by name an option that the command lacks."""
+    rest = [*arguments]
+    while rest:
+        word = rest.pop(0)
+        if word == "--":
+            yield from (word, *rest)
+            return
+        if word in _GLOBAL_FLAGS:
+            continue
+        if word.startswith("--"):
+            name, equals, value = word.partition("=")
+            name = _long_name(command, name, known)
+            word, takes_next = name + equals + value, name in valued and not equals
+        elif word.startswith("-") and word != "-":
+            name = _last_short_name(command, word, known, valued)
+            takes_next = name in valued and word.index(name[1]) == len(word) - 1
+        else:
+            name, takes_next = "", False
+        yield word
+        if takes_next and name in _OPTIONAL_VALUES and (not rest or rest[0].startswith("-")):
+            yield _OPTIONAL_VALUES[name]
+        elif takes_next and rest:
+            yield rest.pop(0)
+
+
+def _long_name(command: str, name: str, known: set[str]) -> str:
+    candidates = sorted(option for option in known if option.startswith(name))
+    if name in known:
+        return name
+    if len(candidates) == 1 and len(name) > 3:
+        return candidates[0]
+    from difflib import get_close_matches
+
+    raise _refusal(command, name, candidates[:3] or get_close_matches(name, known, 2, 0.75))
+
+
+def _last_short_name(command: str, word: str, known: set[str], valued: set[str]) -> str:
+    """Short options may be run together, up to the first that takes a value."""
+    for letter in word[1:]:
+        if (name := f"-{letter}") not in known:
+            raise _refusal(command, name, [])
+        if name in valued:
+            break
+    return name
+
+
+def _refusal(command: str, name: str, similar: list[str]) -> OptionError:
+    hint = (
+        f"did you mean {' or '.join(similar)}?" if similar else f"perfspe {command} --help lists the options"
+    )
+    return OptionError(f"{command} does not support {name}; {hint}")

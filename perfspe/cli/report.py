@@ -1,0 +1,156 @@
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from perfspe.analysis.entries import ReportMode
+from perfspe.analysis.report import Query, Report, build_report
+from perfspe.analysis.sort_keys import SORT_KEYS
+from perfspe.analysis.summary import summarize
+from perfspe.cli.messages import say
+from perfspe.cli.shared import FileOptions, Json, PerfOptions, ReadOptions, Top, opened, option
+from perfspe.cli.stdout import write_blocks, write_json, write_text
+from perfspe.errors import OptionError
+from perfspe.perfdata.layouts import Record, Sample
+from perfspe.samples.filters import split_list
+from perfspe.samples.session import Session
+
+_USUAL_TOP = 5
+_TOP_FOR_ONE_EVENT = 20
+_PLAIN = "perf's plain layout"
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    sort: Annotated[
+        str | None, option("-s", "--sort", text=f"From: {', '.join(SORT_KEYS)}.", value="KEYS")
+    ] = None
+    event: Annotated[
+        str | None,
+        option(
+            "--event", text="Only these groups: perf's, any event bit such as l2d-miss, or all.", value="LIST"
+        ),
+    ] = None
+    mem_mode: Annotated[bool, option("--mem-mode", text="Rank memory accesses by latency.")] = False
+    branches: Annotated[
+        bool | None, option("-b", "--branch-stack/--no-branch-stack", text="Count branches by their ends.")
+    ] = None
+    percent_limit: Annotated[
+        float, option("--percent-limit", text="Hide rows below this overhead.", value="PERCENT")
+    ] = 0
+    top: Top = None
+
+    def query(self, perf: PerfOptions, grouped: bool) -> Query:
+        if self.mem_mode and self.branches:
+            raise OptionError("--mem-mode and -b cannot be in one report")
+        modes = {None: None, True: ReportMode.BRANCH, False: ReportMode.PLAIN}
+        mode = ReportMode.MEMORY if self.mem_mode else modes[self.branches]
+        return Query(
+            perf.synthesis, split_list(self.event), self.sort, mode, self.percent_limit, self.top, grouped
+        )
+
+
+@dataclass(frozen=True)
+class PlainOptions:
+    stdio: Annotated[
+        bool, option("--stdio", text="Print every row, as perf report --stdio does.", panel=_PLAIN)
+    ] = False
+    counts: Annotated[
+        bool, option("-n", "--show-nr-samples", text="Add a column of sample counts.", panel=_PLAIN)
+    ] = False
+    separator: Annotated[
+        str | None,
+        option("-t", "--field-separator", text="Put this between columns.", value="TEXT", panel=_PLAIN),
+    ] = None
+    quiet: Annotated[
+        bool, option("-q", "--quiet", text="Print rows only, and no warnings.", panel=_PLAIN)
+    ] = False
+    children: Annotated[
+        bool,
+        option("--children/--no-children", text="--no-children gives one Overhead column.", panel=_PLAIN),
+    ] = True
+    call_graph: Annotated[
+        str | None, option("-g", "--call-graph", text="Only none is supported.", value="none", panel=_PLAIN)
+    ] = None
+
+
+def report(
+    capture: FileOptions,
+    rows: RowOptions,
+    perf: PerfOptions,
+    plain: PlainOptions,
+    read: ReadOptions,
+    as_json: Json = False,
+    stats: Annotated[bool, option("--stats", text="Count the records of each type and stop.")] = False,
+    short_dsos: Annotated[
+        str | None, option("-d", text="The same as --dsos.", value="LIST", panel="Filters")
+    ] = None,
+) -> None:
+    """Rank the code behind each event, as perf report does.
+
+    Example: perfspe report perf.data --event llc-miss --top 10
+    """
+    read = replace(read, dsos=short_dsos or read.dsos)
+    if plain.call_graph not in (None, "none"):
+        raise OptionError(
+            f"report does not support -g {plain.call_graph}: it draws no caller trees, so only -g none"
+        )
+    if perf.dump:
+        from perfspe.cli.dump import dump
+
+        dump(capture, read)
+        return
+    is_plain = (plain.stdio or plain.quiet or plain.separator is not None) and not as_json
+    query = rows.query(perf, grouped=is_plain)
+    if query.top is None and not is_plain and not as_json:
+        one_event = (
+            (len(query.events) == 1
+            and query.events != ["all"])
+            or (query.itrace and len(query.itrace.groups) < 2)
+        )
+        query = replace(query, top=_TOP_FOR_ONE_EVENT if one_event or rows.branches else _USUAL_TOP)
+    with opened(capture.path, read, like_perf=is_plain, warns=not plain.quiet) as session:
+        result = None if stats or perf.header_only else build_report(session, query)
+    if stats or perf.header or perf.header_only:
+        _print_about_file(session, perf.header or perf.header_only, stats, as_json)
+    if result is None:
+        return
+    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in session.file.events)
+    if has_chains and not plain.quiet and (plain.children or plain.call_graph is None):
+        say(
+            "note",
+            "overhead is self overhead: recorded call chains are not summed; perfspe script prints them",
+        )
+    if as_json:
+        from perfspe.output.report_json import report_json
+
+        write_json(report_json(summarize(session), result))
+    elif is_plain:
+        _print_plain(session, result, plain, plain.children and not has_chains, perf.header)
+    else:
+        from perfspe.output.report_rich import print_report
+        from perfspe.output.terminal import make_console
+
+        print_report(make_console(), summarize(session), result)
+
+
+def _print_about_file(session: Session, header: bool, stats: bool, as_json: bool) -> None:
+    from perfspe.output.header_text import header_text, record_counts, stats_text
+
+    if as_json and header:
+        raise OptionError("the header has no JSON form; use perfspe info --json")
+    if as_json:
+        write_json(record_counts(session.file))
+    else:
+        write_text(
+            (header_text(session.file) if header else "") + (stats_text(session.file) if stats else "")
+        )
+
+
+def _print_plain(
+    session: Session, result: Report, plain: PlainOptions, children: bool, has_header: bool
+) -> None:
+    from perfspe.output.report_text import Layout, report_text
+
+    children &= session.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
+    layout = Layout(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
+    lost = sum(session.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
+    write_blocks(report_text(result, layout, session.options.filters, lost))

@@ -1,0 +1,56 @@
+import sys
+from typing import Annotated
+
+from perfspe.cli.shared import FileOptions, PerfOptions, ReadOptions, opened, option
+from perfspe.cli.stdout import write_blocks, write_text
+from perfspe.output.script_fields import OWN_FIELDS, PERF_FIELDS, FieldList
+from perfspe.perfdata.layouts import Record
+
+_FIELDS = (
+    f"A list, or changes such as +addr,-dso. In perf's layout: {', '.join(PERF_FIELDS)}. "
+    f"Any of these makes it a table of records, in the order typed: {', '.join(OWN_FIELDS)}."
+)
+
+
+def script(
+    capture: FileOptions,
+    perf: PerfOptions,
+    read: ReadOptions,
+    fields: Annotated[list[str] | None, option("-F", "--fields", text=_FIELDS, value="LIST")] = None,
+    ns: Annotated[bool, option("--ns", text="Print times to the nanosecond.")] = False,
+    reltime: Annotated[bool, option("--reltime", text="Print times from the first sample on.")] = False,
+    hide_chains: Annotated[
+        bool, option("-G", "--hide-call-graph", text="Leave out recorded call chains.")
+    ] = False,
+    maps: Annotated[bool, option("--show-mmap-events", text="Print mappings too.")] = False,
+    tasks: Annotated[bool, option("--show-task-events", text="Print forks, exits and names too.")] = False,
+    switches: Annotated[bool, option("--show-switch-events", text="Print context switches too.")] = False,
+    lost: Annotated[bool, option("--show-lost-events", text="Print losses too.")] = False,
+) -> None:
+    """Print each sample as perf script does, or a table of records.
+
+    Example: perfspe script perf.data --fields ip,addr,lat
+    """
+    from perfspe.output.script import Script, script_text
+    from perfspe.output.script_text import TimeFormat
+
+    if perf.dump:
+        from perfspe.cli.dump import dump
+
+        dump(capture, read)
+        return
+    side_band = [
+        *(Record.MMAP, Record.MMAP2) * maps,
+        *(Record.COMM, Record.FORK, Record.EXIT) * tasks,
+        *(Record.SWITCH, Record.SWITCH_CPU_WIDE) * switches,
+        *(Record.LOST,) * lost,
+    ]
+    field_list, time_format = FieldList.parse(fields or ()), TimeFormat(ns, reltime)
+    request = Script(field_list, perf.synthesis, time_format, not hide_chains, side_band, sys.stdout.isatty())
+    with opened(capture.path, read, like_perf=not field_list.is_table, streams=True) as session:
+        if perf.header or perf.header_only:
+            from perfspe.output.header_text import header_text
+
+            write_text(header_text(session.file))
+        if not perf.header_only:
+            write_blocks(script_text(session, request))

@@ -1,0 +1,202 @@
+"""The options that commands share, declared once, and the opening and closing of a capture."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from perfspe.cli.messages import ProgressBar, say
+from perfspe.errors import CaptureError, OptionError
+from perfspe.samples.filters import Filters, parse_cpus, parse_ids, split_list
+from perfspe.samples.health import Finding, findings, nothing_readable
+from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
+from perfspe.samples.session import Options, Session
+from perfspe.symbols import SearchPaths
+
+_MOST_BINARY_WARNINGS = 5
+
+
+def option(*names: str, text: str, value: str | None = None, panel: str | None = None, **details: Any) -> Any:
+    return typer.Option(
+        *names, help=text, metavar=value, rich_help_panel=panel, show_default=False, **details
+    )
+
+
+def _input(*names: str, text: str, value: str | None = None) -> Any:
+    return option(*names, text=text, value=value, panel="Input")
+
+
+def _symbols(*names: str, text: str, value: str | None = None) -> Any:
+    return option(*names, text=text, value=value, panel="Symbols")
+
+
+def _filter(*names: str, text: str, value: str = "LIST") -> Any:
+    return option(*names, text=text, value=value, panel="Filters")
+
+
+Json = Annotated[bool, option("--json", text="Print one JSON object.")]
+Top = Annotated[int | None, option("--top", text="Rows to show in each table.", value="N", min=1)]
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """For commands that read one capture."""
+
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help="A file, a directory or - for stdin; perf.data by default."),
+    ] = None
+    input: Annotated[str | None, _input("-i", "--input", text="The capture, as in perf.", value="FILE")] = (
+        None
+    )
+
+    @property
+    def path(self) -> str:
+        if self.file is not None and self.input is not None:
+            raise OptionError("give the capture once: as an argument or with -i")
+        return next(path for path in (self.file, self.input, "perf.data") if path is not None)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a capture, name its addresses and filter it."""
+
+    raw: Annotated[
+        bool, _input("--raw", text="Read a bare SPE byte stream, such as WindowsPerf's spe.data.")
+    ] = False
+    cpu_model: Annotated[
+        str | None, _input("--cpu-model", text="The core, such as neoverse-v2, or its MIDR.", value="CORE")
+    ] = None
+    strict: Annotated[
+        bool, _input("--strict", text="Exit 2 if anything in the capture is damaged or lost.")
+    ] = False
+    force: Annotated[
+        bool, _input("-f", "--force", text="Accepted for perf's sake: ownership is never checked.")
+    ] = False
+    symfs: Annotated[
+        str | None, _symbols("--symfs", text="Look for binaries under this directory.", value="DIR")
+    ] = None
+    kallsyms: Annotated[
+        str | None, _symbols("--kallsyms", text="The recording host's /proc/kallsyms.", value="FILE")
+    ] = None
+    vmlinux: Annotated[
+        str | None, _symbols("-k", "--vmlinux", text="The kernel's ELF file.", value="FILE")
+    ] = None
+    buildid_dir: Annotated[
+        str | None, _symbols("--buildid-dir", text="The build-id cache, instead of ~/.debug.", value="DIR")
+    ] = None
+    demangle: Annotated[bool, _symbols("--demangle/--no-demangle", text="Demangle C++ and Rust names.")] = (
+        True
+    )
+    pid: Annotated[str | None, _filter("--pid", text="Only these processes.")] = None
+    tid: Annotated[str | None, _filter("--tid", text="Only these threads.")] = None
+    cpu: Annotated[str | None, _filter("-C", "--cpu", text="Only these CPUs, such as 0,4-7.")] = None
+    comms: Annotated[str | None, _filter("-c", "--comms", text="Only threads of these names.")] = None
+    dsos: Annotated[str | None, _filter("--dsos", text="Only these binaries, by file name or path.")] = None
+    symbols: Annotated[str | None, _filter("-S", "--symbols", text="Only these symbols.")] = None
+    time: Annotated[
+        str | None,
+        _filter(
+            "--time", text="START,END in seconds, or 10%-20%, or 10%/2; several may be given.", value="RANGE"
+        ),
+    ] = None
+
+    def options(self, like_perf: bool = False) -> Options:
+        paths = SearchPaths(self.symfs, self.kallsyms, self.vmlinux, self.buildid_dir, demangle=self.demangle)
+        ids = parse_ids("--pid", self.pid), parse_ids("--tid", self.tid), parse_cpus(self.cpu)
+        filters = Filters(
+            *ids, split_list(self.comms), split_list(self.dsos), split_list(self.symbols), self.time
+        )
+        return Options(self.raw, self.cpu_model, paths, filters, like_perf)
+
+
+@dataclass(frozen=True)
+class PerfOptions:
+    """What `report` and `script` have in common with perf's."""
+
+    itrace: Annotated[
+        str | None, option("--itrace", text=f"The samples to make: {LETTERS}.", value="LETTERS")
+    ] = None
+    no_itrace: Annotated[bool, option("--no-itrace", text="Leave the SPE data undecoded.")] = False
+    header: Annotated[bool, option("--header", text="Print the capture's header first.")] = False
+    header_only: Annotated[bool, option("--header-only", text="Print the capture's header and stop.")] = False
+    dump: Annotated[
+        bool, option("-D", "--dump-raw-trace", text="Print the packet dump, as perfspe dump does.")
+    ] = False
+
+    @property
+    def synthesis(self) -> Itrace | None:
+        return NO_ITRACE if self.no_itrace else None if self.itrace is None else Itrace.parse(self.itrace)
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the fields of each dataclass parameter as options of the command."""
+    groups: dict[str, Any] = {}
+    own, shared = [], []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(group := parameter.annotation):
+            groups[name] = group
+            shared += inspect.signature(group).parameters.values()  # type: ignore[arg-type]
+        else:
+            own.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        built = {
+            name: group(*(values.pop(field.name) for field in fields(group)))
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+@contextmanager
+def opened(
+    path: str, read: ReadOptions, *, like_perf: bool = False, streams: bool = False, warns: bool = True
+) -> Iterator[Session]:
+    """Opens a capture; on leaving, says what was lost or is missing.
+
+    Compute inside the block and print after it. A command that `streams` its results to a terminal gets
+    no progress bar.
+    """
+    progress = ProgressBar()
+    try:
+        session = Session(path, read.options(like_perf), progress)
+        if streams and sys.stdout.isatty():
+            progress.stop()
+        yield session
+    finally:
+        progress.stop()
+    found = findings(session)
+    losses = [finding for finding in found if finding.severity == "loss"]
+    lost = "; ".join(loss.message for loss in losses)
+    if losses and nothing_readable(session):
+        raise CaptureError(session.file.name, f"nothing is readable: {lost}")
+    if warns:
+        _warn([finding for finding in found if finding.severity != "loss"])
+    if losses and read.strict:
+        raise CaptureError(session.file.name, f"{lost} (--strict)")
+    if losses and warns:
+        say("warning", f"{session.file.name}: {lost}; perfspe info gives the remedies")
+
+
+def _warn(found: list[Finding]) -> None:
+    binaries = [finding for finding in found if finding.kind == "binary"]
+    for finding in [finding for finding in found if finding.kind != "binary"] + binaries[
+        :_MOST_BINARY_WARNINGS
+    ]:
+        say(finding.severity, str(finding))
+    if len(binaries) > _MOST_BINARY_WARNINGS:
+        say(
+            "warning",
+            f"{len(binaries) - _MOST_BINARY_WARNINGS} more binaries lack symbols; perfspe info lists them",
+        )

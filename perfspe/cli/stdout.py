@@ -1,0 +1,48 @@
+"""Writes results."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from perfspe.loops.protocol import Bytes
+
+_PIPE_BYTES = 1 << 20
+
+
+def write_blocks(blocks: Iterable[Bytes]) -> None:
+    """Writes each block while the next is being made."""
+    sys.stdout.flush()
+    with suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        fcntl.fcntl(sys.stdout.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    writer = ThreadPoolExecutor(1)
+    writing: Future[None] | None = None
+    try:
+        for block in blocks:
+            if writing:
+                writing.result()
+            writing = writer.submit(_write, block)
+    except Exception:
+        writer.shutdown()
+        raise
+    if writing:
+        writing.result()
+
+
+def _write(block: Bytes) -> None:
+    rest = memoryview(block)
+    while rest:
+        rest = rest[os.write(sys.stdout.fileno(), rest) :]
+
+
+def write_text(text: str) -> None:
+    write_blocks([text.encode()])
+
+
+def write_json(value: Any) -> None:
+    write_text(json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")

@@ -1,0 +1,1 @@
+"""Tools for working on whole columns: lazy batches, numbering, look-ups by time, merging and text."""

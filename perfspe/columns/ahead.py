@@ -1,0 +1,21 @@
+"""Runs an iterator one step ahead on other threads, so that its work overlaps the consumer's."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def ahead(items: Iterator[T], workers: Executor) -> Iterator[T]:
+    """Starts on the first item at once. No item may be None."""
+
+    def step() -> T | None:
+        return next(items, None)
+
+    def follow(coming: Future[T | None]) -> Iterator[T]:
+        while (item := coming.result()) is not None:
+            coming = workers.submit(step)
+            yield item
+
+    return follow(workers.submit(step))

@@ -1,0 +1,109 @@
+"""Batches of rows whose columns are computed, selected and joined only when they are read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from perfspe.arrays import Column
+
+T = TypeVar("T")
+
+
+class lazy(Generic[T]):
+    """`functools.cached_property` without the lock that Python 3.11 shares between instances."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """A list for each row: row `i` holds `values[starts[i]:starts[i] + counts[i]]`."""
+
+    values: Column
+    starts: Column
+    counts: Column
+
+    @classmethod
+    def packed(cls, values: Column, counts: Column) -> "Ragged":
+        return cls(values, np.cumsum(counts) - counts, counts)
+
+    def __getitem__(self, rows: Column | slice) -> "Ragged":
+        return Ragged(self.values, self.starts[rows], self.counts[rows])
+
+    def owners(self) -> Column:
+        """The row of each value in `flat()`."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def flat(self) -> Column:
+        values: Column = self.values[spread(self.starts, self.counts)]
+        return values
+
+
+def spread(starts: Column, counts: Column, step: int = 1) -> Column:
+    """Joins the runs `start, start + step, ...` of the given lengths."""
+    before = np.cumsum(counts) - counts
+    return np.repeat(starts - before * step, counts) + np.arange(int(counts.sum())) * step
+
+
+class Batch:
+    """Rows with named columns. A column is an array or a `Ragged`."""
+
+    def __init__(self, length: int, fetch: Callable[[str], Any]) -> None:
+        self._length = length
+        self._fetch = fetch
+        self._columns: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _get(self, name: str) -> Any:
+        if name not in self._columns:
+            self._columns[name] = self._fetch(name)
+        return self._columns[name]
+
+    def __getitem__(self, name: str) -> Column:
+        column: Column = self._get(name)
+        return column
+
+    def __setitem__(self, name: str, column: Column) -> None:
+        self._columns[name] = column
+
+    def ragged(self, name: str) -> Ragged:
+        column: Ragged = self._get(name)
+        return column
+
+    def take(self, rows: Column) -> "Batch":
+        return Batch(len(rows), lambda name: self._get(name)[rows])
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        return Batch(min(stop, len(self)) - start, lambda name: self._get(name)[start:stop])
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        def fetch(name: str) -> Column | Ragged:
+            columns = [part._get(name) for part in parts]
+            if not isinstance(columns[0], Ragged):
+                return np.concatenate(columns)
+            counts = np.concatenate([column.counts for column in columns])
+            return Ragged.packed(np.concatenate([column.flat() for column in columns]), counts)
+
+        return parts[0] if len(parts) == 1 else Batch(sum(map(len, parts)), fetch)
+
+
+@cache
+def _counting(size: int) -> Column:
+    return np.arange(size)
+
+
+def counting(length: int) -> Column:
+    """`0, 1, ... length - 1`, shared between callers: do not write to it."""
+    return _counting(1 << length.bit_length())[:length]

@@ -1,0 +1,128 @@
+"""Builds text for many rows at once, from pieces that each fill one part of every row."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe import loops
+from perfspe.arrays import Column, Mask
+from perfspe.columns.batch import counting
+from perfspe.columns.numbering import Numbering, with_room, words
+from perfspe.loops import protocol
+from perfspe.loops.protocol import Bytes, Piece
+
+__all__ = ["Labels", "Piece", "Texts", "decimal", "hexadecimal", "literal", "only"]
+
+_MOST_LABEL_BYTES = 1 << 25
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A list of byte strings: number `i` is `data[bounds[i]:bounds[i + 1]]`."""
+
+    data: Bytes
+    bounds: Column
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> "Texts":
+        encoded = [string.encode() for string in strings]
+        return cls(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+
+    @classmethod
+    def assemble(cls, pieces: Sequence[Piece], rows: int) -> "Texts":
+        bounds = np.empty(rows + 1, np.int64)
+        return cls(loops.assemble(list(pieces), bounds), bounds)
+
+    @classmethod
+    def join(cls, parts: Sequence["Texts"]) -> "Texts":
+        lengths = np.concatenate([[0], *(part.lengths() for part in parts)])
+        return cls(b"".join(part.whole() for part in parts), np.cumsum(lengths))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def whole(self) -> memoryview:
+        return memoryview(self.data)[self.bounds[0] : self.bounds[-1]]
+
+    def lengths(self) -> Column:
+        return np.diff(self.bounds)
+
+    def strings(self) -> list[str]:
+        bounds = self.bounds.tolist()
+        return [str(self.data[bounds[row] : bounds[row + 1]], "utf-8") for row in range(len(self))]
+
+    def grouped(self, counts: Column) -> "Texts":
+        """Joins each run of `counts[i]` strings into one."""
+        return Texts(self.data, self.bounds[np.concatenate([[0], np.cumsum(counts)])])
+
+    def pick(self, indexes: Column | None = None, width: int = 0) -> Piece:
+        """A piece that writes string `indexes[row]`, or string `row`."""
+        values = counting(len(self)) if indexes is None else indexes
+        return Piece(protocol.LOOKUP, width, values=words(values), text=self.data, bounds=self.bounds)
+
+
+class Labels:
+    """Text for rows of integers (as signed words), formatted once for each distinct row.
+
+    `prepare` sees the new rows as columns first, for work that is cheaper in bulk.
+    """
+
+    def __init__(
+        self, describe: Callable[..., str], width: int = 1, prepare: Callable[..., object] | None = None
+    ) -> None:
+        self._prepare = prepare
+        self._describe = describe
+        self._width = width
+        self._forget()
+
+    def _forget(self) -> None:
+        self._numbering = Numbering(self._width)
+        self._data = np.zeros(0, np.uint8)
+        self._bounds = np.zeros(1, np.int64)
+
+    def number(self, *columns: Column) -> tuple[Texts, Column]:
+        """Returns the texts, and each row's index into them."""
+        if len(self._data) > _MOST_LABEL_BYTES:
+            self._forget()
+        known = len(self._numbering)
+        ids = self._numbering.number(*columns)
+        count = len(self._numbering)
+        if count > known:
+            keys = self._numbering.keys[known:].view(np.int64).T
+            if self._prepare:
+                self._prepare(*keys)
+            fresh = Texts.of(map(self._describe, *keys.tolist()))
+            used = int(self._bounds[known])
+            self._data = with_room(self._data, used + len(fresh.data))
+            self._data[used : used + len(fresh.data)] = np.frombuffer(fresh.data, np.uint8)
+            self._bounds = with_room(self._bounds, count + 1)
+            self._bounds[known : count + 1] = fresh.bounds + used
+        return Texts(self._data.data, self._bounds[: count + 1]), ids
+
+    def __call__(self, *columns: Column, width: int = 0) -> Piece:
+        texts, ids = self.number(*columns)
+        return texts.pick(ids, width)
+
+
+def literal(text: str, width: int = 0) -> Piece:
+    return Piece(protocol.CONSTANT, width, text=text.encode())
+
+
+def hexadecimal(values: Column, width: int = 0, fill: str = " ") -> Piece:
+    return Piece(protocol.HEX, width, ord(fill), words(values))
+
+
+def decimal(values: Column, width: int = 0, fill: str = " ") -> Piece:
+    kind = protocol.SIGNED if values.dtype.kind == "i" else protocol.UNSIGNED
+    return Piece(kind, width, ord(fill), words(values))
+
+
+def only(when: Mask, *pieces: Piece) -> list[Piece]:
+    """The pieces, written only in rows where `when` holds."""
+    if not when.any():
+        return []
+    if when.all():
+        return list(pieces)
+    when = np.ascontiguousarray(when)
+    return [piece._replace(when=when if piece.when is None else when & piece.when) for piece in pieces]

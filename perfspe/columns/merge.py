@@ -1,0 +1,68 @@
+"""Merges streams of rows in order of their `place` column, in bounded memory.
+
+Each stream yields sorted batches with a horizon: a promise that no later row of it has a lower place.
+Only the stream with the lowest horizon is read, and only rows below that horizon are released:
+
+    stream 0   a a a a|a a a]             ] = the stream's horizon
+    stream 1    b  b  ]                   read next
+    stream 2   c c cc |c  c  c  c]
+               released|waiting
+
+So a stream never holds more than one batch past the line. Equal places go by stream, then as they came.
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from perfspe.columns.batch import Batch
+from perfspe.columns.history import LATEST
+
+Stream: TypeAlias = Iterator[tuple[Batch, int]]
+
+
+def merge(streams: Sequence[Stream], rows: int) -> Iterator[Batch]:
+    """Yields the rows of all streams in order, in batches of about `rows`."""
+    horizons = [(-1, number) for number in range(len(streams))]
+    waiting: dict[int, list[tuple[Batch, int]]] = {}
+    while horizons:
+        gained = 0
+        while horizons and (gained < rows or horizons[0][0] < 0):
+            number = horizons[0][1]
+            step = next(streams[number], None)
+            if step is None:
+                heapq.heappop(horizons)
+                continue
+            batch, horizon = step
+            heapq.heapreplace(horizons, (horizon, number))
+            if len(batch):
+                waiting.setdefault(number, []).append((batch, 0))
+                gained += len(batch)
+        parts = _release(waiting, *(horizons[0] if horizons else (LATEST, len(streams))))
+        if parts:
+            joined = Batch.join(parts)
+            order = np.argsort(joined["place"], kind="stable")
+            for share in np.array_split(order, max(1, round(len(order) / rows))):
+                yield joined.take(share)
+
+
+def _release(waiting: dict[int, list[tuple[Batch, int]]], horizon: int, lowest: int) -> list[Batch]:
+    parts = []
+    for number in sorted(waiting):
+        kept = []
+        for batch, start in waiting.pop(number):
+            stop = int(batch["place"].searchsorted(horizon, "right" if number <= lowest else "left"))
+            if stop > start:
+                parts.append(batch.slice(start, stop))
+            if stop < len(batch):
+                kept.append((batch, max(start, stop)))
+        if kept:
+            waiting[number] = kept
+    return parts
+
+
+def in_order(batches: Iterator[Batch]) -> Stream:
+    """Makes a stream of batches that already follow each other."""
+    return ((batch, int(batch["place"][-1])) for batch in batches if len(batch))

@@ -1,0 +1,13 @@
+"""The byte loops: in C where it was built, else in Python. PERFSPE_PURE_PYTHON=1 forces Python."""
+
+import os
+from importlib.util import find_spec
+
+NATIVE = not os.environ.get("PERFSPE_PURE_PYTHON") and find_spec("perfspe.loops._native") is not None
+
+if NATIVE:
+    from perfspe.loops._native import assemble, number_rows, scan_records, split_packets, walk_packets
+else:
+    from perfspe.loops.twins import assemble, number_rows, scan_records, split_packets, walk_packets
+
+__all__ = ["NATIVE", "assemble", "number_rows", "scan_records", "split_packets", "walk_packets"]

@@ -1,0 +1,20 @@
+from perfspe.arrays import Column
+from perfspe.loops.protocol import Bytes, Piece
+
+def walk_packets(
+    rules: bytes,
+    state: Column,
+    data: Bytes,
+    position: int,
+    final: bool,
+    out: Column,
+    width: int,
+    count: int,
+    /,
+) -> tuple[int, int]: ...
+def split_packets(
+    rules: bytes, data: Bytes, position: int, final: bool, out: Column, /
+) -> tuple[int, int]: ...
+def scan_records(actions: bytes, data: Bytes, limit: int, out: Column, /) -> tuple[int, int]: ...
+def number_rows(columns: list[Column], keys: Column, slots: Column, count: int, ids: Column, /) -> int: ...
+def assemble(pieces: list[Piece], bounds: Column, /) -> bytearray: ...

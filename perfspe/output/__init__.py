@@ -1,0 +1,1 @@
+"""Renderers: perf's text layouts, rich tables, JSON, HTML and exports."""

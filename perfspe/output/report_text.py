@@ -1,0 +1,131 @@
+"""A report in the plain layout of `perf report --stdio`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe.analysis.entries import ReportMode
+from perfspe.analysis.report import Report, Section
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, literal
+from perfspe.loops.protocol import Bytes
+from perfspe.samples.filters import Filters
+
+_ROWS_AT_ONCE = 1 << 14
+# The other keys pad themselves, even in the last column.
+_UNPADDED_WHEN_LAST = ("sym", "symoff", "srcline", "simd")
+
+
+@dataclass(frozen=True)
+class Layout:
+    children: bool = False
+    counts: bool = False
+    separator: str | None = None
+    quiet: bool = False
+    hint: bool = True
+
+
+def _single_values(filters: Filters) -> dict[str, tuple[str, str]]:
+    """The columns that a filter of one value makes pointless, with that filter's name and value."""
+    lists = {
+        "dso": ("dso", filters.dsos),
+        "comm": ("comm", filters.comms),
+        "sym": ("symbol", filters.symbols),
+    }
+    return {key: (name, values[0]) for key, (name, values) in lists.items() if len(values) == 1}
+
+
+def _scaled(count: int) -> str:
+    for unit in " KMG":
+        if count <= 1000 or unit == "G":
+            break
+        count //= 1000
+    return f"{count}{unit}"
+
+
+def report_text(report: Report, layout: Layout, filters: Filters, lost: int) -> Iterator[Bytes]:
+    single = _single_values(filters)
+    shown = [index for index, key in enumerate(report.keys) if key.name not in single]
+    shown = shown or list(range(len(report.keys)))
+    if not layout.quiet:
+        hint = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
+        notes = "".join("# {}: {}\n".format(*single[key.name]) for key in report.keys if key.name in single)
+        yield f"{hint * layout.hint}{notes}#\n# Total Lost Samples: {lost}\n#\n".encode()
+    separator = layout.separator
+    labels = [
+        Texts.of(label.replace(separator, ".") if separator else label for label in own)
+        for own in report.labels
+    ]
+    for section in report.sections:
+        if not layout.quiet:
+            yield _title(report, section, filters).encode()
+        yield from _table(report, section, layout, labels, shown)
+        yield b"\n\n"
+
+
+def _title(report: Report, section: Section, filters: Filters) -> str:
+    name = (
+        f"events '{section.group_name} {{ {', '.join(section.events)} }}'"
+        if section.group_name
+        else f"event '{section.events[0]}'"
+    )
+    slices = f" (time slices: {filters.time})" if filters.time else ""
+    title, total = (
+        f"# Samples: {_scaled(section.total_samples.sum())} of {name}{slices}\n",
+        section.total_period.sum(),
+    )
+    if report.mode == ReportMode.MEMORY:
+        return f"{title}# Total weight : {total}\n# Sort order   : {report.sort}\n#\n"
+    return f"{title}# Event count (approx.): {total}\n#\n"
+
+
+def _table(
+    report: Report, section: Section, layout: Layout, labels: list[Texts], shown: list[int]
+) -> Iterator[Bytes]:
+    members, separator = len(section.events), layout.separator
+    numbers = [(title, 8 * members) for title in (("Children", "Self") if layout.children else ("Overhead",))]
+    numbers += [("Samples", 12 * members)] * layout.counts
+    columns = [
+        (Texts.of(report.cells(section, index)), np.arange(len(own)))
+        if key.name == "weight"
+        else (labels[index], own)
+        for index, (key, own) in enumerate(zip(report.keys, section.labels, strict=True))
+    ]
+    widths = [
+        max(len(key.header), key.width, int(texts.lengths()[own].max(initial=0)))
+        for key, (texts, own) in zip(report.keys, columns, strict=True)
+    ]
+    if not layout.quiet:
+        titles = [title.rjust(width) for title, width in numbers]
+        titles += [report.keys[index].header.ljust(widths[index]) for index in shown]
+        dots = "" if separator else f"# {'  '.join('.' * len(title) for title in titles)}\n#\n"
+        yield f"# {(separator or '  ').join(titles)}\n{dots}".encode()
+    percents = [
+        Labels(_percent_format(max(int(total), 1), bool(separator))) for total in section.total_period
+    ]
+    gap = literal(separator or "  ")
+    for start in range(0, section.period.shape[1], _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        overhead = [
+            percent(period) for percent, period in zip(percents, section.period[:, rows], strict=True)
+        ]
+        cells: list[list[Piece]] = [overhead] * (1 + layout.children)
+        if layout.counts:
+            each = (
+                [literal(" "), decimal(own, -11 if separator else 11)] for own in section.samples[:, rows]
+            )
+            cells.append([piece for pair in each for piece in pair])
+        for index in shown:
+            key = report.keys[index]
+            width = 0 if index == shown[-1] and key.name in _UNPADDED_WHEN_LAST else -widths[index]
+            cells.append([columns[index][0].pick(columns[index][1][rows], width)])
+        pieces = [piece for cell in cells for piece in (gap, *cell)][bool(separator) :]
+        yield Texts.assemble([*pieces, literal("\n")], len(section.period[0, rows])).data
+
+
+def _percent_format(total: int, separated: bool) -> Callable[[int], str]:
+    def text(period: int) -> str:
+        percent = 100.0 * period / total
+        return f" {percent:.2f}%".ljust(8) if separated else f" {percent:6.2f}%"
+
+    return text

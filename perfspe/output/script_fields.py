@@ -1,0 +1,124 @@
+"""The fields of `script`, and the meaning of a `-F` list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from perfspe.errors import OptionError
+from perfspe.perfdata import events
+from perfspe.perfdata.events import Event
+from perfspe.perfdata.layouts import Sample
+
+PERF_FIELDS = {
+    "comm": Sample(0),
+    "pid": Sample.TID,
+    "tid": Sample.TID,
+    "cpu": Sample.CPU,
+    "time": Sample.TIME,
+    "period": Sample(0),
+    "event": Sample(0),
+    "flags": Sample(0),
+    "addr": Sample.ADDR,
+    "data_src": Sample.DATA_SRC,
+    "weight": Sample.WEIGHT | Sample.WEIGHT_STRUCT,
+    "ins_lat": Sample.WEIGHT_STRUCT,
+    "retire_lat": Sample.WEIGHT_STRUCT,
+    "ip": Sample.IP,
+    "sym": Sample(0),
+    "symoff": Sample(0),
+    "dso": Sample(0),
+    "srcline": Sample(0),
+    "brstack": Sample.BRANCH_STACK,
+    "brstacksym": Sample.BRANCH_STACK,
+    "brstackoff": Sample.BRANCH_STACK,
+    "phys_addr": Sample.PHYS_ADDR,
+}
+"""In the order in which perf prints them, with the `sample_type` bits of which an event needs one."""
+
+OWN_FIELDS = ("lat", "issue_lat", "xlat_lat", "op", "events", "source", "el", "target", "prev_target")
+
+_NOT_SUPPORTED = (
+    *("trace", "dsoff", "iregs", "uregs", "bpf-output", "brstackinsn", "brstackinsnlen", "brstackdisasm"),
+    *("callindent", "insn", "disasm", "insnlen", "synth", "metric", "misc", "srccode", "ipc", "tod"),
+    *("data_page_size", "code_page_size", "machine_pid", "vcpu", "cgroup", "brcntr"),
+)
+_DEFAULT = ("comm", "tid", "cpu", "time", "period", "event", "ip", "sym", "symoff", "dso")
+_DEFAULT_FOR_RAW = (*_DEFAULT, "addr", "data_src", "weight", "ins_lat", "retire_lat", "phys_addr")
+_DEFAULT_FOR_TABLE = ("comm", "tid", "cpu", "time", "ip", "sym", "symoff", "dso")
+
+
+@dataclass(frozen=True)
+class FieldList:
+    listed: tuple[str, ...] | None = None
+    """The fields that replace the default, as typed."""
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, options: Sequence[str]) -> "FieldList":
+        """From each `-F` in turn."""
+        listed, added, removed = None, list[str](), list[str]()
+        for option in options:
+            if ":" in option:
+                raise OptionError(
+                    f"--fields: event type prefixes such as {option.partition(':')[0]}: are not supported"
+                )
+            words = [word.strip() for word in option.split(",") if word.strip()]
+            changes = [word for word in words if word[0] in "+-"]
+            if not words:
+                raise OptionError(f"--fields: the list is empty; choose from: {_choices()}")
+            if changes and changes != words:
+                raise OptionError(
+                    "--fields: give a list of fields, or changes such as +addr,-dso, but not both"
+                )
+            if not changes:
+                listed, added, removed = tuple(map(_checked, words)), [], []
+            for change in changes:
+                name = _checked(change[1:], absent_is_fine=change[0] == "-")
+                added = [other for other in added if other != name] + [name] * (change[0] == "+")
+                removed = [other for other in removed if other != name] + [name] * (change[0] == "-")
+        return cls(listed, tuple(added), tuple(removed))
+
+    @property
+    def typed(self) -> tuple[str, ...]:
+        """The fields that were asked for by name."""
+        return self._apply(())
+
+    @property
+    def is_table(self) -> bool:
+        return any(name in OWN_FIELDS for name in self.typed)
+
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        return self._apply(_DEFAULT_FOR_TABLE)
+
+    def for_event(self, event: Event | None, sample_type: Sample, keep_typed: bool) -> set[str]:
+        """The fields of a recorded event, or of SPE's groups (None), less those that it does not sample."""
+        default: Sequence[str] = _DEFAULT
+        if event and event.attr.type == events.RAW:
+            default = _DEFAULT_FOR_RAW
+        elif event and event.attr.type == events.TRACEPOINT:
+            default = ("comm", "tid", "cpu", "time", "event")
+        kept = set(self.typed) - {"time"} if keep_typed else set()
+        return {name for name in self._apply(default) if name in kept or is_sampled(name, sample_type)}
+
+    def _apply(self, default: Sequence[str]) -> tuple[str, ...]:
+        base = default if self.listed is None else self.listed
+        names = [*base, *(name for name in self.added if name not in base)]
+        return tuple(name for name in names if name not in self.removed)
+
+
+def is_sampled(name: str, sample_type: Sample) -> bool:
+    return not PERF_FIELDS[name] or bool(PERF_FIELDS[name] & sample_type)
+
+
+def _choices() -> str:
+    return ", ".join([*PERF_FIELDS, *OWN_FIELDS])
+
+
+def _checked(name: str, absent_is_fine: bool = False) -> str:
+    if name in PERF_FIELDS or name in OWN_FIELDS or (absent_is_fine and name in _NOT_SUPPORTED):
+        return name
+    problem = (
+        f"perf's field {name!r} is not supported" if name in _NOT_SUPPORTED else f"unknown field {name!r}"
+    )
+    raise OptionError(f"--fields: {problem}; choose from: {_choices()}")

@@ -1,0 +1,186 @@
+"""Samples in the layout of `perf script`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal
+from perfspe.output.places import PlaceText
+from perfspe.samples.branches import FLAG_EVENTS, BranchType, branch_type
+from perfspe.samples.data_source_text import data_src_text
+from perfspe.samples.machine import Machine
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.synthesis import Samples
+from perfspe.spe.events import EVENT
+from perfspe.spe.operations import Class, operation
+
+CALL_CHAIN, ADDR_NAMES = "call chain", "addr names"
+"""Not fields that can be typed, but ways in which an event's `ip` and `addr` are shown."""
+
+_FLAG_NAMES = {
+    BranchType.COND: "jcc",
+    BranchType.CALL: "call",
+    BranchType.RET: "return",
+    BranchType.COND_CALL: "bco",
+    BranchType.COND_RET: "bro",
+}
+_FLAGS_WIDTH = 21
+_STACK_FIELDS = ("brstack", "brstacksym", "brstackoff")
+
+
+def flags_text(op_code: int, events: int) -> str:
+    op = operation(op_code)
+    if op.kind != Class.BRANCH:
+        return ""
+    name = _FLAG_NAMES.get(branch_type(op), "jmp")
+    outcomes = [
+        word for word, event in (("miss", "mispredict"), ("not_taken", "not-taken")) if events & EVENT[event]
+    ]
+    text = f"{name}/{','.join(outcomes)}/" if outcomes else name
+    if not events & EVENT["transactional"]:
+        return text
+    gap = _FLAGS_WIDTH - 2 - (1 if outcomes else len(name)) if len(text) + 2 < _FLAGS_WIDTH else 1
+    return f"{text}{' ' * gap}()"
+
+
+@dataclass
+class TimeFormat:
+    nanoseconds: bool = False
+    relative: bool = False
+    origin: int = 0
+    """With `relative`, the time of the first line."""
+
+    def pieces(self, times: Column) -> list[Piece]:
+        times = times.view(np.uint64)
+        if self.relative:
+            times = (times - np.uint64(self.origin)) * (times != 0)
+        seconds = times // 10**9
+        fraction = times - seconds * 10**9
+        fraction_piece = decimal(fraction, 9, "0") if self.nanoseconds else decimal(fraction // 1000, 6, "0")
+        return [decimal(seconds, 5), literal("."), fraction_piece]
+
+
+class LineStart:
+    """The thread, CPU and time that begin the line of a sample or of a side-band record."""
+
+    def __init__(self, machine: Machine, time_format: TimeFormat) -> None:
+        self._comm = Labels(lambda comm: machine.threads.name(comm))
+        self._cpu = Labels(lambda cpu: f"[{cpu:03}] ")
+        self._time_format = time_format
+
+    def pieces(self, rows: Rows, fields: Collection[str]) -> list[Piece]:
+        pieces = []
+        if "comm" in fields:
+            pieces += [self._comm(rows.comm, width=0 if CALL_CHAIN in fields else 16), literal(" ")]
+        if "pid" in fields and "tid" in fields:
+            pieces += [decimal(rows.pid, 7), literal("/"), decimal(rows.tid, -7), literal(" ")]
+        elif "pid" in fields or "tid" in fields:
+            pieces += [decimal(rows.pid if "pid" in fields else rows.tid, 7), literal(" ")]
+        if "cpu" in fields:
+            pieces.append(self._cpu(rows.cpu))
+        if "time" in fields:
+            pieces += [*self._time_format.pieces(rows.time), literal(": ")]
+        return pieces
+
+
+class SampleText:
+    """`fields` has the fields of each event, by number."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        names: Sequence[str],
+        fields: Sequence[frozenset[str]],
+        time_format: TimeFormat,
+    ) -> None:
+        self._start = LineStart(machine, time_format)
+        self._places = PlaceText(machine)
+        width = max((len(name.encode()) for name in names), default=0)
+        self._events = Texts.of(f"{' ' * (width - len(name.encode()))}{name}: " for name in names)
+        self._layouts = list(dict.fromkeys(fields))
+        self._layout_of_event = np.array([self._layouts.index(own) for own in fields])
+        self._flags = Labels(lambda op, events: f"  {flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
+        self._data_src = Labels(lambda value: f"{value % (1 << 64):16x} {data_src_text(value)}")
+        self._widest_data_src = 0
+
+    def lines(self, samples: Samples) -> Texts:
+        if isinstance(samples.rows, SpeRows):
+            return self._lines(samples, self._layouts[self._layout_of_event[-1]])
+        layouts = self._layout_of_event[samples.event]
+        order = np.argsort(layouts, kind="stable")
+        parts = [
+            self._lines(Samples(samples.rows.where(layouts == layout)), self._layouts[layout])
+            for layout in np.flatnonzero(np.bincount(layouts))
+        ]
+        return (
+            parts[0]
+            if len(parts) == 1
+            else Texts.assemble([Texts.join(parts).pick(np.argsort(order))], len(order))
+        )
+
+    def _lines(self, samples: Samples, fields: frozenset[str]) -> Texts:
+        rows = samples.rows
+        # Each part belongs to a row (True) or to a sample. A record's parts are written once for its samples.
+        parts = [(True, self._start.pieces(rows, fields))]
+        if "period" in fields:
+            period = literal(f"{samples.fixed_period:10} ")
+            parts.append(
+                (True, [period] if samples.fixed_period else [decimal(samples.period, 10), literal(" ")])
+            )
+        if "event" in fields:
+            parts.append((False, [self._events.pick(samples.event)]))
+        if "flags" in fields:
+            is_spe = isinstance(rows, SpeRows)
+            keys = (
+                (rows.spe.op, rows.spe.events & FLAG_EVENTS)
+                if is_spe
+                else (np.zeros(len(rows), np.int64),) * 2
+            )
+            parts.append((True, [self._flags(*keys)]))
+        if "addr" in fields:
+            names = self._places.names(rows.locate(samples.addr), fields) if ADDR_NAMES in fields else []
+            parts.append((False, [hexadecimal(samples.addr, 16), *names]))
+        parts.append((True, self._measurements(rows, fields) + self._instruction(rows, fields)))
+        if style := next((name for name in _STACK_FIELDS if name in fields), None):
+            parts.append(
+                (False, [self._places.branch_stacks(samples.own_rows, samples.branches, style, fields)])
+            )
+        parts.append((True, [hexadecimal(rows.phys_addr, 16)] if "phys_addr" in fields else []))
+        parts.append((True, [literal("\n")]))
+        pieces: list[Piece] = []
+        for by_row, run in groupby(parts, lambda part: part[0] and samples.index is not None):
+            joined = [piece for _, own in run for piece in own]
+            pieces += [Texts.assemble(joined, len(rows)).pick(samples.index)] if by_row and joined else joined
+        return Texts.assemble(pieces, len(samples))
+
+    def _measurements(self, rows: Rows, fields: frozenset[str]) -> list[Piece]:
+        pieces = []
+        if "data_src" in fields:
+            # perf pads this field to the widest that it has printed so far.
+            texts, ids = self._data_src.number(rows.data_src)
+            lengths = texts.lengths().take(ids)
+            widest = np.maximum.accumulate(np.maximum(lengths, self._widest_data_src))
+            self._widest_data_src = int(widest[-1])
+            spaces = Texts.of(" " * count for count in range(self._widest_data_src))
+            pieces += [texts.pick(ids), spaces.pick(widest - lengths)]
+        if "weight" in fields:
+            pieces.append(decimal(rows.weight, 16))
+        for name in ("ins_lat", "retire_lat"):
+            if name in fields:
+                pieces.append(
+                    literal("0", 16) if isinstance(rows, SpeRows) else decimal(rows.batch[name], 16)
+                )
+        return pieces
+
+    def _instruction(self, rows: Rows, fields: frozenset[str]) -> list[Piece]:
+        if "ip" not in fields:
+            return []
+        if CALL_CHAIN in fields:
+            return [literal("\n"), self._places.call_chains(rows, rows.batch.ragged("callchain"), fields)]
+        pieces = [hexadecimal(rows.ip, 17)]
+        if fields & {"sym", "dso"}:
+            pieces += self._places.names(rows.location, fields)
+        return pieces + (self._places.line_below(rows.location) if "srcline" in fields else [])

@@ -1,0 +1,233 @@
+"""Opens a capture and makes the first pass: everything but the trace bytes and the samples' contents."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from construct import ConstructError
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import Batch
+from perfspe.errors import CaptureError
+from perfspe.perfdata import layouts, simpleperf
+from perfspe.perfdata.auxtrace import SPE, TraceInfo, parse_trace_info
+from perfspe.perfdata.damage import DamageLog
+from perfspe.perfdata.events import Event, EventIds
+from perfspe.perfdata.features import BUILD_ID_RECORD, Feature, Features, host_build_id, until_nul
+from perfspe.perfdata.header import MOST_EVENTS, Header, read_header, refuse_packed
+from perfspe.perfdata.layouts import BODIES, HEADER_SIZE, Record, Sample
+from perfspe.perfdata.sample_records import parse_samples
+from perfspe.perfdata.scan import Chunk, Scanner
+from perfspe.perfdata.sideband import SideBandParser, table_type
+from perfspe.perfdata.source import STDIN, Source
+from perfspe.text import printable
+
+Progress = Callable[[int, int], None]
+"""Told the bytes done and the bytes in all."""
+
+_COMPRESSED = (Record.COMPRESSED, Record.COMPRESSED2)
+_PRIVATE = (simpleperf.DSO_RECORD, simpleperf.SYMBOL_RECORD, simpleperf.EVENT_ID_RECORD)
+_METADATA = (
+    *(Record.ATTR, Record.FEATURE, Record.BUILD_ID, Record.EVENT_UPDATE, Record.TIME_CONV),
+    *(Record.AUXTRACE_INFO, *_PRIVATE),
+)
+_UPDATE_NAME = 2
+
+
+@dataclass(frozen=True)
+class SampleSpan:
+    """A range of a file that holds ordinary samples, to be parsed again when they are wanted."""
+
+    source: Source
+    start: int
+    end: int
+    first_order: int
+    earliest: int
+    latest: int
+
+
+class PerfFile:
+    """A perf.data file or directory, or with `raw` a bare SPE stream shown as a capture of one buffer."""
+
+    def __init__(self, path: str, raw: bool = False, progress: Progress | None = None) -> None:
+        is_directory = path != STDIN and os.path.isdir(path)
+        self.directory = None if path == STDIN else path if is_directory else os.path.dirname(path) or "."
+        self.source = Source.open(os.path.join(path, "data") if is_directory else path)
+        self.name = self.source.name
+        self.raw = raw
+        self.damage = DamageLog()
+        self.header = Header(0, 0) if raw else read_header(self.source, self.damage)
+        self.events = self.header.events
+        self.features = Features(self.source, self.header.features, self.damage)
+        self.simpleperf = simpleperf.Simpleperf(self.features)
+        self.sources = [self.source]
+        """The files that trace buffers lie in, by their `source` field."""
+        self.trace: TraceInfo | None = None
+        self.time_conv: Any = None
+        self.build_ids: dict[bytes, bytes] = {}
+        self.record_counts: Counter[int] = Counter()
+        self.sample_counts: Counter[int] = Counter()
+        self.sample_spans: list[SampleSpan] = []
+        self.ids = EventIds(self.events, {})
+        self._side_band = SideBandParser(self.damage)
+        self.names = self._side_band.names.values
+        self._parts: dict[Record, list[Column]] = {kind: [] for kind in BODIES}
+        self._ranges = self._find_ranges(path if is_directory else None)
+        self._take_raw() if raw else self._index(progress)
+        self.tables = {
+            kind: np.concatenate([np.zeros(0, table_type(kind)), *self._parts.pop(kind)]) for kind in BODIES
+        }
+
+    @property
+    def timed(self) -> bool:
+        """Whether side-band records carry times, so that they can be ordered among samples."""
+        has_time = any(Sample.TIME in event.sample_type for event in self.events)
+        return has_time and bool(self.events[0].flag("sample_id_all"))
+
+    @property
+    def pmus(self) -> dict[int, str]:
+        """The recording host's PMU names, by attr type."""
+        return {pmu.type: pmu.name for pmu in self.features.get(Feature.PMU_MAPPINGS) or ()}
+
+    def places(self, table: Column) -> Column:
+        """The place of each side-band row among the samples: its time, or else its position."""
+        return table["time" if self.timed else "order"]
+
+    def chunks(self, damage: DamageLog, progress: Progress | None = None) -> Iterator[Chunk]:
+        """Every record of the capture; those inside compressed records follow their chunk."""
+        total, done = sum(end - start for _, start, end in self._ranges), 0
+        for source, start, end in self._ranges:
+            expander = None
+            for chunk in Scanner(source, start, damage).chunks(end):
+                yield chunk
+                if len(chunk.rows(*_COMPRESSED)):
+                    from perfspe.perfdata.compression import Expander
+
+                    expander = expander or Expander(source.name, damage)
+                    yield from expander.expand(chunk)
+                if progress:
+                    progress(done + chunk.end - start, total)
+            yield from expander.finish() if expander else ()
+            done += end - start
+
+    def samples(self, span: SampleSpan) -> Iterator[Batch]:
+        """The span's samples in file order, with their `order` in the capture."""
+        order = span.first_order
+        for chunk in Scanner(span.source, span.start, DamageLog()).chunks(span.end):
+            if batch := parse_samples(chunk, self.events, self.ids)[0]:
+                batch["order"] = batch["row"] + order
+                yield batch
+            order += len(chunk)
+
+    def close(self) -> None:
+        for source in {*self.sources, *(source for source, _, _ in self._ranges)}:
+            source.close()
+        for span in self.sample_spans:
+            span.source.close()
+
+    def _find_ranges(self, directory: str | None) -> list[tuple[Source, int, int]]:
+        ranges = [(self.source, self.header.data_start, self.header.data_end)]
+        if simpleperf.INIT_MAP_FEATURE in self.features:
+            offset, size = self.features.places[simpleperf.INIT_MAP_FEATURE]
+            ranges.insert(0, (self.source, offset, offset + size))
+        if directory is None and self.directory and Feature.DIR_FORMAT in self.features:
+            directory = self.directory
+        names = [
+            name for name in (os.listdir(directory) if directory else ()) if re.fullmatch(r"data\.\d+", name)
+        ]
+        for name in sorted(names, key=lambda name: int(name[5:])):
+            if os.path.isfile(path := os.path.join(directory or "", name)):
+                source = Source.open(path)
+                ranges.append((source, 0, source.size))
+        return ranges
+
+    def _take_raw(self) -> None:
+        refuse_packed(self.source)
+        if self.source.read(0, 8) == b"PERFILE2":
+            raise CaptureError(self.name, "this is a perf.data file, not bare SPE bytes; leave out --raw", 0)
+        buffer = np.zeros(1, table_type(Record.AUXTRACE))
+        buffer["size"], buffer["tid"], buffer["cpu"] = self.source.size, -1, -1
+        self._parts[Record.AUXTRACE].append(buffer)
+        self.trace = TraceInfo(SPE)
+
+    def _index(self, progress: Progress | None) -> None:
+        order = 0
+        for chunk in self.chunks(self.damage, progress):
+            kinds, counts = np.unique(chunk.types, return_counts=True)
+            present = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
+            self.record_counts.update(present)
+            if rows := chunk.rows(*_METADATA).tolist():
+                self._take_metadata(chunk, rows)
+            for kind in BODIES.keys() & present:
+                table = self._side_band.parse(chunk, Record(kind), order, self.events, self.ids)
+                if kind == Record.AUXTRACE:
+                    self.sources += [] if chunk.source is self.sources[-1] else [chunk.source]
+                    table["source"] = len(self.sources) - 1
+                self._parts[Record(kind)].append(table)
+            if Record.SAMPLE in present:
+                self._index_samples(chunk, order)
+            order += len(chunk)
+        if not self.events:
+            raise CaptureError(self.name, "the stream ends before it describes any event", self.source.size)
+        for record in self.features.get(Feature.BUILD_ID) or ():
+            self.build_ids |= host_build_id(record)
+        self._name_events()
+
+    def _index_samples(self, chunk: Chunk, order: int) -> None:
+        samples, malformed = parse_samples(chunk, self.events, self.ids)
+        if len(malformed):
+            what = "samples are malformed or belong to no event, and were skipped"
+            self.damage.add(what, chunk.source.name, int(chunk.offsets[malformed[0]]), len(malformed))
+        if samples:
+            times = samples["time"].view(np.int64)
+            extent = int(chunk.offsets[0]), chunk.end, order, max(int(times.min()), 0), int(times.max())
+            self.sample_spans.append(SampleSpan(chunk.source, *extent))
+            self.sample_counts.update(
+                {k: n for k, n in enumerate(np.bincount(samples["event"]).tolist()) if n}
+            )
+
+    def _take_metadata(self, chunk: Chunk, rows: list[int]) -> None:
+        for row in rows:
+            try:
+                self._take(chunk, row)
+            except ConstructError:
+                self.damage.add("a metadata record is malformed", chunk.source.name, int(chunk.offsets[row]))
+        self.ids = EventIds(self.events, self.simpleperf.event_of_id)
+
+    def _take(self, chunk: Chunk, row: int) -> None:
+        kind, body, offset = int(chunk.types[row]), chunk.body(row), int(chunk.offsets[row])
+        first, second = (int.from_bytes(body[at : at + 8], "little") for at in (0, 8))
+        match kind:
+            case Record.ATTR if self.header.pipe:
+                if len(self.events) == MOST_EVENTS:
+                    raise CaptureError(self.name, f"more attrs than the limit of {MOST_EVENTS:,}", offset)
+                size = first >> 32 or 64
+                self.events.append(Event.parse(body[:size], body[size:]))
+            case Record.FEATURE if chunk.source is self.source:
+                self.features.places[first] = offset + HEADER_SIZE + 8, max(len(body) - 8, 0)
+            case Record.BUILD_ID:
+                self.build_ids |= host_build_id(
+                    BUILD_ID_RECORD.parse(chunk.source.read(offset, len(body) + 8))
+                )
+            case Record.EVENT_UPDATE if first == _UPDATE_NAME:
+                for event in self.events:
+                    if second in event.ids:
+                        event.recorded_name = printable(until_nul(body[16:]))
+            case Record.TIME_CONV:
+                self.time_conv = layouts.parse_growing(layouts.TIME_CONV, body)
+            case Record.AUXTRACE_INFO:
+                self.trace = self.trace or parse_trace_info(body)
+            case _ if kind in _PRIVATE:
+                self.simpleperf.take(kind, body, len(self.events))
+
+    def _name_events(self) -> None:
+        description = self.features.get(Feature.EVENT_DESC)
+        for position, entry in enumerate(description.events if description else ()):
+            first_id = np.frombuffer(entry.ids, "<u8")[:1]
+            number = int(self.ids.find(first_id)[0]) if len(first_id) else position
+            if 0 <= number < len(self.events):
+                self.events[number].recorded_name = self.events[number].recorded_name or entry.name

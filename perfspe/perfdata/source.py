@@ -1,0 +1,67 @@
+"""Random access to the bytes of a capture."""
+
+import os
+import shutil
+import stat
+import sys
+import weakref
+from typing import IO
+
+from perfspe.errors import CaptureError
+from perfspe.text import printable
+
+STDIN = "-"
+
+
+class Source:
+    """An open file, read with `pread` so that threads can share it and no page stays resident."""
+
+    def __init__(self, name: str, file: IO[bytes]) -> None:
+        self.name = name
+        self._file = file
+        status = os.fstat(file.fileno())
+        self.size = status.st_size
+        self.modified = status.st_mtime
+        self.close = weakref.finalize(self, file.close)
+
+    @classmethod
+    def open(cls, path: str) -> "Source":
+        """Opens a path, or standard input for `-`. A stream is first copied to a temporary file."""
+        name = "standard input" if path == STDIN else printable(os.fsencode(path))
+        try:
+            file = open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN)  # noqa: SIM115
+            mode = os.fstat(file.fileno()).st_mode
+            if stat.S_ISREG(mode):
+                return cls(name, file)
+            with file:
+                if not stat.S_ISFIFO(mode) and not stat.S_ISSOCK(mode):
+                    raise CaptureError(name, "is a terminal or a device, not a capture")
+                copy = cls.temporary(name)
+                shutil.copyfileobj(file, copy, 1 << 20)
+                return copy
+        except OSError as error:
+            raise CaptureError(name, error.strerror or str(error)) from None
+
+    @classmethod
+    def temporary(cls, name: str) -> "Source":
+        import tempfile
+
+        return cls(name, tempfile.TemporaryFile())
+
+    def write(self, data: bytes) -> None:
+        """Appends to a temporary file."""
+        try:
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            reason = f"cannot write a temporary copy ({error.strerror}); point TMPDIR at a disk with room"
+            raise CaptureError(self.name, reason) from None
+        self.size += len(data)
+
+    def read(self, offset: int, size: int) -> bytes:
+        """The bytes of that range that lie inside the file."""
+        size = min(size, self.size - offset)
+        try:
+            return os.pread(self._file.fileno(), size, offset) if size > 0 else b""
+        except OSError as error:
+            raise CaptureError(self.name, error.strerror or str(error), offset) from None

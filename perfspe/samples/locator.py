@@ -1,0 +1,193 @@
+"""Turns run-time addresses into binaries, offsets and symbols."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import lazy
+from perfspe.columns.numbering import Catalog, Memo
+from perfspe.perfdata.file import PerfFile
+from perfspe.perfdata.layouts import Mode
+from perfspe.samples import dsos
+from perfspe.samples.dsos import KERNEL_NAME, UNKNOWN, Dso
+from perfspe.symbols import Binaries, Binary, Kind, SearchPaths, SourceLine, SymbolTable
+from perfspe.timeline.maps import MAP, MapIndex, map_table
+from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
+
+NO_SYMBOL = -1
+_UPPER_HALF = 1 << 63
+
+
+class Locations:
+    """Where each of some addresses lies."""
+
+    def __init__(self, locator: "Locator", addresses: Column, maps: Column) -> None:
+        self._locator = locator
+        self.address = addresses
+        self.map = maps
+        """Rows of `Locator.maps`; -1, its last row, where nothing is mapped."""
+
+    @lazy
+    def dso(self) -> Column:
+        """Indexes into `Locator.dsos`; 0 is unknown."""
+        return self._locator.map_dso.take(self.map)
+
+    @lazy
+    def offset(self) -> Column:
+        """The binary's lookup address, or the run-time address if there is no binary."""
+        offsets: Column = self.address - self._locator.map_bias.take(self.map)
+        return offsets
+
+    @lazy
+    def _found(self) -> tuple[Column, list[Column]]:
+        return self._locator.symbols(self.dso, self.offset)
+
+    @lazy
+    def symbol(self) -> Column:
+        """The dso times 2**32 plus the index in its table, or NO_SYMBOL."""
+        ids, (symbols, _) = self._found
+        return symbols.take(ids)
+
+    @lazy
+    def symoff(self) -> Column:
+        ids, (_, offsets) = self._found
+        return offsets.take(ids)
+
+
+class Locator:
+    """With `like_perf`, modules below the kernel's text count as user space, and so stay unknown."""
+
+    def __init__(self, file: PerfFile, threads: Threads, paths: SearchPaths, like_perf: bool) -> None:
+        self._like_perf = like_perf
+        self._embedded: dict[bytes, Callable[[], SymbolTable]] = {
+            path: partial(SymbolTable.from_entries, *embedded.entries(), paths.demangle)
+            for path, embedded in file.simpleperf.files().items()
+        }
+        self._binaries = Binaries(paths, self._embedded)
+        maps = map_table(file, threads)
+        catalog = Catalog(UNKNOWN)
+        self.dsos: list[Dso] = catalog.values
+        self.map_dso = np.array([*self._identify(file, maps, catalog), 0])
+        self.maps = np.append(maps, np.zeros(1, MAP))
+        kinds = np.array([dso.id.kind.value for dso in self.dsos])[self.map_dso]
+        absolute = np.array([dso.is_absolute or dso is UNKNOWN for dso in self.dsos])[self.map_dso]
+        self.maps["pgoff"][(kinds == Kind.VDSO.value) | (kinds == Kind.KERNEL.value)] = 0
+        self.map_bias = np.where(absolute, np.uint64(0), self.maps["start"] - self.maps["pgoff"])
+        # The kernel's own extent depends on its symbols, so it is kept out of the index.
+        self._kernel_map = int(np.append(-1, np.flatnonzero(kinds == Kind.KERNEL.value))[-1])
+        maps["end"] = np.where(kinds[:-1] == Kind.KERNEL.value, maps["start"], maps["end"])
+        self._index = MapIndex(maps, threads)
+        self._binaries.get(self.dsos[self.map_dso[self._kernel_map]].id)
+        self.symbols = Memo(self._find_symbols, 2)
+        self.searched: set[int] = set()
+        """The dsos whose symbols have been asked for."""
+
+    def _identify(self, file: PerfFile, maps: Column, catalog: Catalog[Dso]) -> Iterator[int]:
+        @cache
+        def user(name: int, inline: bytes | None, jit_pid: int | None) -> int:
+            path = file.names[name]
+            return catalog.number(
+                dsos.user_dso(path, dsos.build_id_of(path, inline, file.build_ids), jit_pid)
+            )
+
+        fields = ["space", "name", "pid", "executable", "has_build_id", "file_id", "is_symbol"]
+        for row, (space, name, pid, code, has_id, file_id, is_symbol) in enumerate(maps[fields].tolist()):
+            path, inline = file.names[name], file_id if has_id else None
+            if space != KERNEL_SPACE:
+                yield user(name, inline, pid if code and dsos.is_memory(path) else None)
+                continue
+            start, end, pgoff = maps[["start", "end", "pgoff"]][row].item()
+            if is_symbol:
+                self._embedded[path] = partial(SymbolTable.from_entries, [0], [end - start], [path], False)
+                yield 0 if maps["is_removal"][row] else catalog.number(dsos.kernel_symbol_dso(path))
+            else:
+                listed_as = KERNEL_NAME if path.startswith(KERNEL_NAME[:-1]) else path
+                build_id = dsos.build_id_of(listed_as, inline, file.build_ids)
+                yield catalog.number(dsos.kernel_dso(path, build_id, start, pgoff))
+
+    def binary(self, dso: int) -> Binary:
+        return self._binaries.get(self.dsos[dso].id)
+
+    @lazy
+    def dso_by_short_name(self) -> Column:
+        """For each dso, the first that has the same short name."""
+        firsts: dict[str, int] = {}
+        return np.array([firsts.setdefault(dso.short_name, number) for number, dso in enumerate(self.dsos)])
+
+    @lazy
+    def is_kernel_map(self) -> Column:
+        return np.append(self.maps["space"][:-1] == KERNEL_SPACE, False)
+
+    @lazy
+    def _kernel_extent(self) -> tuple[int, int]:
+        start, end = self.maps[["start", "end"]][self._kernel_map].item()
+        symbols = self.binary(self.map_dso[self._kernel_map]).symbols
+        if len(symbols):
+            first, last = int(symbols.starts[0]), int(symbols.ends[-1])
+            return (first, last) if self._like_perf else (min(first, start or first), max(last, end))
+        return (start, end) if end or self._kernel_map < 0 else (0, (1 << 64) - 1)
+
+    def modes(self, addresses: Column) -> Column:
+        """Whether each address is the kernel's or the user's, as SPE samples are classed."""
+        in_kernel = addresses >= _UPPER_HALF
+        if self._like_perf and in_kernel.any() and len(self.binary(self.map_dso[self._kernel_map]).symbols):
+            in_kernel &= addresses >= self._kernel_extent[0]
+        return np.uint8(Mode.USER) - in_kernel
+
+    def locate(self, spaces: Column, modes: Column, addresses: Column, places: Column) -> Locations:
+        in_kernel = modes == int(Mode.KERNEL)
+        spaces = np.where(modes == int(Mode.USER), spaces, NO_SPACE + (KERNEL_SPACE - NO_SPACE) * in_kernel)
+        maps = self._index.find(spaces, addresses, places)
+        if in_kernel.any():
+            start, end = self._kernel_extent
+            maps = np.where(
+                in_kernel & (maps < 0) & (addresses >= start) & (addresses < end), self._kernel_map, maps
+            )
+        return Locations(self, addresses, maps)
+
+    def locate_anywhere(self, spaces: Column, addresses: Column, places: Column) -> Locations:
+        """For addresses of either mode, such as a branch's ends."""
+        user, kernel = (
+            self.locate(spaces, np.full(len(addresses), mode), addresses, places).map
+            for mode in (Mode.USER, Mode.KERNEL)
+        )
+        return Locations(self, addresses, np.where(user >= 0, user, kernel))
+
+    def by_dso(self, numbers: Column) -> Iterator[tuple[int, Binary, Column]]:
+        """Yields each known dso among `numbers`, with its binary and its rows."""
+        order = np.argsort(numbers, kind="stable")
+        starts = np.flatnonzero(np.diff(numbers[order].astype(np.int64), prepend=-1))
+        for rows in np.split(order, starts)[1:]:
+            if dso := int(numbers[rows[0]]):
+                yield dso, self.binary(dso), rows
+
+    def _find_symbols(self, numbers: Column, offsets: Column) -> list[Column]:
+        symbols, symoffs = np.full(len(offsets), NO_SYMBOL), np.zeros(len(offsets), np.uint64)
+        for dso, binary, rows in self.by_dso(numbers):
+            self.searched.add(dso)
+            indexes = binary.symbols.find(offsets[rows])
+            rows, indexes = rows[indexes >= 0], indexes[indexes >= 0]
+            symbols[rows], symoffs[rows] = dso << 32 | indexes, offsets[rows] - binary.symbols.starts[indexes]
+        return [symbols, symoffs]
+
+    def symbol_name(self, symbol: int) -> str:
+        dso, index = divmod(symbol, 1 << 32)
+        return "[unknown]" if symbol == NO_SYMBOL else self.binary(dso).symbols.names([index])[0]
+
+    def is_variable(self, symbol: int) -> bool:
+        dso, index = divmod(symbol, 1 << 32)
+        binary, start = self.binary(dso), self.binary(dso).symbols.starts[index : index + 1]
+        is_kernel = self.dsos[dso].id.kind == Kind.KERNEL
+        return bool(binary.variables.find(start if is_kernel else binary.elf_addresses(start))[0] >= 0)
+
+    def source_lines(self, numbers: Column, offsets: Column) -> list[SourceLine | None]:
+        """The source line at each dso and offset. Ask for many at once: each call may start a program."""
+        lines: list[SourceLine | None] = [None] * len(offsets)
+        for _, binary, rows in self.by_dso(numbers):
+            for row, line in zip(
+                rows.tolist(), binary.source_lines(offsets[rows].astype(np.uint64)), strict=True
+            ):
+                lines[row] = line
+        return lines

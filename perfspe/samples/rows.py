@@ -1,0 +1,165 @@
+"""Batches of SPE records and of ordinary samples, with their threads and locations."""
+
+from typing import Self
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.columns.batch import Batch, lazy
+from perfspe.columns.history import LATEST
+from perfspe.samples.data_source import DECIDING_EVENTS
+from perfspe.samples.locator import Locations
+from perfspe.samples.machine import Machine
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import Slot
+from perfspe.spe.records import Records
+
+# perf keeps only this much of a data source packet.
+_SOURCE_CODE_BITS = 0xFFFF
+
+
+def _stored(name: str) -> lazy[Column]:
+    def read(rows: "Rows") -> Column:
+        return rows.batch[name]
+
+    read.__name__ = name
+    return lazy(read)
+
+
+class Rows:
+    """Ordinary samples. Columns are computed when first read; an unknown cpu, pid or tid is -1."""
+
+    place = _stored("place")
+    """Where the row falls among the side-band records."""
+    time = _stored("time")
+    cpu = _stored("cpu")
+    pid = _stored("pid")
+    tid = _stored("tid")
+    ip = _stored("ip")
+    mode = _stored("mode")
+    addr = _stored("addr")
+    weight = _stored("weight")
+    data_src = _stored("data_src")
+    phys_addr = _stored("phys_addr")
+
+    def __init__(self, machine: Machine, batch: Batch) -> None:
+        self.machine = machine
+        self.batch = batch
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def take(self, rows: Column) -> Self:
+        return type(self)(self.machine, self.batch.take(rows))
+
+    def where(self, wanted: Mask) -> Self:
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    @lazy
+    def thread(self) -> Column:
+        """States of `Threads`."""
+        return self.machine.threads.find(self.tid, self.place)
+
+    @lazy
+    def comm(self) -> Column:
+        """Keys for `Threads.name`."""
+        return self.machine.threads.comm(self.thread, self.tid)
+
+    @lazy
+    def space(self) -> Column:
+        """The address space: the thread's, or its process's if the thread was never announced."""
+        threads, states = self.machine.threads, self.thread
+        if (states < 0).any():
+            states = np.where(states < 0, threads.find(self.pid, self.place), states)
+        return threads.space.take(states)
+
+    @lazy
+    def location(self) -> Locations:
+        """Where the instruction lies."""
+        return self.machine.locator.locate(self.space, self.mode, self.ip, self.place)
+
+    def locate(self, addresses: Column) -> Locations:
+        """Where one more address for each row lies, be it the user's or the kernel's."""
+        return self.machine.locator.locate_anywhere(self.space, addresses, self.place)
+
+
+class SpeRows(Rows):
+    """SPE records. `spe` has the packets' own values."""
+
+    @lazy
+    def spe(self) -> Records:
+        return Records(self.batch)
+
+    @lazy
+    def place(self) -> Column:
+        if not self.machine.synchronized:
+            return np.full(len(self), LATEST)
+        return self.machine.clock.last_nanosecond(self.batch["place"].view(np.uint64))
+
+    @lazy
+    def time(self) -> Column:
+        return self.machine.clock.nanoseconds(self.spe.payload(Slot.TIMESTAMP))
+
+    @lazy
+    def cpu(self) -> Column:
+        return self.machine.buffer_cpu.take(self.batch["buffer"])
+
+    @lazy
+    def tid(self) -> Column:
+        named, context = self.spe.has(Slot.CONTEXT), self.spe.payload(Slot.CONTEXT).astype(np.int32)
+        if not self.machine.timeless and named.all():
+            return context.astype(np.int64)
+        running = self.machine.running.tids(
+            self.cpu, self.place, self.batch["buffer"], self.machine.synchronized
+        )
+        # Without times, a buffer that names its thread is believed before the packet, as in perf.
+        return np.where(named & (running == -1) if self.machine.timeless else named, context, running)
+
+    @lazy
+    def pid(self) -> Column:
+        known = self.machine.threads.pid.take(self.thread)
+        return (
+            np.where(known < 0, self.machine.running.pids(self.batch["buffer"]), known)
+            if known.min(initial=0) < 0
+            else known
+        )
+
+    @lazy
+    def ip(self) -> Column:
+        return self.spe.ip
+
+    @lazy
+    def mode(self) -> Column:
+        return self.machine.locator.modes(self.ip)
+
+    @lazy
+    def addr(self) -> Column:
+        """The data address, or a branch's target."""
+        return np.where(self.spe.is_a(Class.BRANCH), self.spe.target, self.spe.addr)
+
+    @lazy
+    def has_addr(self) -> Mask:
+        return np.where(self.spe.is_a(Class.BRANCH), self.spe.has(Slot.TARGET), self.spe.has(Slot.DATA))
+
+    @lazy
+    def weight(self) -> Column:
+        return self.spe.lat
+
+    @lazy
+    def phys_addr(self) -> Column:
+        return self.spe.phys_addr
+
+    @lazy
+    def data_src(self) -> Column:
+        code = self.spe.payload(Slot.SOURCE) & _SOURCE_CODE_BITS
+        return self.machine.data_src(self._model, self.spe.op, code, self.spe.events & DECIDING_EVENTS)
+
+    @lazy
+    def source(self) -> Column:
+        """Indexes into `Machine.sources`."""
+        code = self.spe.has(Slot.SOURCE), self.spe.payload(Slot.SOURCE)
+        return self.machine.source(self._model, self.spe.op, *code, self.spe.events & DECIDING_EVENTS)
+
+    @lazy
+    def _model(self) -> Column:
+        return self.machine.buffer_model.take(self.batch["buffer"])

@@ -1,0 +1,123 @@
+"""Samples: one for each event group that a record belongs to, or the ordinary samples as recorded."""
+
+from functools import cache
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.columns.batch import Ragged, lazy
+from perfspe.columns.numbering import per_distinct
+from perfspe.samples.branches import branch_stacks
+from perfspe.samples.itrace import BRANCH, INSTRUCTIONS, MEMORY, Itrace
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.spe.operations import Class, operation
+
+
+class Samples:
+    """Ordinary samples, one for each row. Events are numbered as in `Session.event_names`."""
+
+    index: Column | None = None
+    """The row of each sample, where rows and samples are not one to one."""
+    fixed_period: int | None = None
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows if self.index is None else self.index)
+
+    def expand(self, column: Column) -> Column:
+        """Turns a column of the rows into one of the samples."""
+        return column if self.index is None else column.take(self.index)
+
+    @lazy
+    def own_rows(self) -> Rows:
+        """A row for each sample."""
+        return self.rows if self.index is None else self.rows.take(self.index)
+
+    @lazy
+    def event(self) -> Column:
+        return self.rows.batch["event"]
+
+    @lazy
+    def period(self) -> Column:
+        """By row, since the samples of a record share it."""
+        return self.rows.batch["period"]
+
+    @lazy
+    def addr(self) -> Column:
+        return self.rows.addr
+
+    @lazy
+    def branches(self) -> Ragged:
+        return self.rows.batch.ragged("branches")
+
+
+class SpeSamples(Samples):
+    rows: SpeRows
+
+    def __init__(self, rows: SpeRows, members: Column, itrace: Itrace, first_event: int) -> None:
+        """`members` holds each record's groups as a bit set."""
+        super().__init__(rows)
+        self._itrace = itrace
+        self._first_event = first_event
+        self.fixed_period = itrace.period
+        self._group = np.zeros(len(rows), np.int64)
+        if len(itrace.groups) > 1:
+            bits = np.flatnonzero(np.unpackbits(members.view(np.uint8), bitorder="little").view(bool))
+            width = members.itemsize * 8
+            self.index, self._group = bits >> width.bit_length() - 1, bits & width - 1
+
+    @lazy
+    def event(self) -> Column:
+        return self._group + self._first_event
+
+    @lazy
+    def period(self) -> Column:
+        return np.full(len(self.rows), self._itrace.period, np.uint64)
+
+    @lazy
+    def _follows_target(self) -> Mask:
+        return np.array([group.follows_target for group in self._itrace.groups]).take(self._group)
+
+    @lazy
+    def addr(self) -> Column:
+        records = self.rows.spe
+        if self.index is None:
+            return records.target if self._itrace.groups[0].follows_target else records.addr
+        return np.where(self._follows_target, self.expand(records.target), self.expand(records.addr))
+
+    @lazy
+    def branches(self) -> Ragged:
+        stacks = branch_stacks(self.rows.spe, self._itrace.stack_depth)
+        starts, counts = self.expand(stacks.starts), self.expand(stacks.counts)
+        return Ragged(stacks.values, starts, counts * self._follows_target)
+
+
+class Synthesizer:
+    def __init__(self, itrace: Itrace, first_event: int) -> None:
+        self._itrace = itrace
+        self._first_event = first_event
+        self._events = sum(group.event_mask for group in itrace.groups)
+        self._members = per_distinct(self._groups_of, 2, np.uint16 if len(itrace.groups) <= 16 else np.uint32)
+
+    def _groups_of(self, op_code: int, events: int) -> int:
+        by_operation = _groups_by_operation(op_code)
+        groups = enumerate(self._itrace.groups)
+        return sum(
+            1 << bit for bit, group in groups if events & group.event_mask or group.name in by_operation
+        )
+
+    def __call__(self, rows: SpeRows) -> SpeSamples:
+        members = np.zeros(0, np.uint16)
+        if self._itrace.groups != (INSTRUCTIONS,):
+            members = self._members(rows.spe.op, rows.spe.events & self._events)
+            rows, members = rows.where(members != 0), members[members != 0]
+        return SpeSamples(rows, members, self._itrace, self._first_event)
+
+
+@cache
+def _groups_by_operation(op_code: int) -> set[str]:
+    op = operation(op_code)
+    wanted = {INSTRUCTIONS: True, MEMORY: op.counts_as_memory, BRANCH: op.kind == Class.BRANCH}
+    return {group.name for group, member in wanted.items() if member}

@@ -1,0 +1,61 @@
+"""Walks the bytes of one queue into columns of records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe import loops
+from perfspe.arrays import Column
+from perfspe.loops import protocol
+from perfspe.loops.protocol import Bytes
+from perfspe.spe.packets import OTHER_COUNTERS, Slot, rules
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What a decoder had to leave out. `first` is the file offset of the first such place."""
+
+    bad_bytes: int = 0
+    dropped_records: int = 0
+    first: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.bad_bytes or self.dropped_records)
+
+    def __add__(self, other: "Faults") -> "Faults":
+        first = min((faults.first for faults in (self, other) if faults), default=0)
+        return Faults(self.bad_bytes + other.bad_bytes, self.dropped_records + other.dropped_records, first)
+
+
+class Decoder:
+    """A record may continue from one buffer into the next; a packet may not."""
+
+    def __init__(self, other_counters: bool = False) -> None:
+        self._width = len(Slot) + (len(OTHER_COUNTERS) if other_counters else 0)
+        self._state = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64)
+
+    def room(self, records: int) -> Column:
+        """An empty table, slots by records."""
+        # A length that is a power of two would put every column's next entry in the same cache set.
+        return np.empty((self._width, records | 8), np.uint64)
+
+    def walk(self, data: Bytes, position: int, final: bool, table: Column, count: int) -> tuple[int, int]:
+        """Adds records to the table after its first `count`. Returns the bytes used and the new count."""
+        return loops.walk_packets(rules(), self._state, data, position, final, table, self._width, count)
+
+    def interrupt(self, position: int) -> None:
+        """Drops the open record, because what follows is not its continuation."""
+        if self._state[protocol.PRESENT]:
+            if not self.faults:
+                self._state[protocol.FIRST_FAULT] = position
+            self._state[protocol.DROPPED] += 1
+        self._state[[protocol.PRESENT, protocol.SPOILED]] = 0
+        self._state[protocol.STATE_WORDS :] = 0
+
+    def expect_fragment(self) -> None:
+        """The next bytes may start inside a packet: trust nothing before a plausible PC or a record's end."""
+        self._state[protocol.SPOILED] = 1
+
+    @property
+    def faults(self) -> Faults:
+        return Faults(*self._state[[protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]].tolist())

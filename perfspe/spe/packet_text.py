@@ -1,0 +1,183 @@
+"""Splits SPE bytes into packets, and spells them as perf's dump does."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from perfspe import loops
+from perfspe.arrays import Column
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, only
+from perfspe.columns.numbering import per_distinct
+from perfspe.loops.protocol import RULES, Bytes
+from perfspe.spe.cores import core_of
+from perfspe.spe.events import EVENT_BITS, NAMED, bits_of
+from perfspe.spe.operations import Class, Operation, operation
+from perfspe.spe.packets import KNOWN_ADDRESSES, KNOWN_COUNTERS, Header, Kind, header, rules
+from perfspe.spe.records import ADDRESS_BITS
+
+_ADDRESS_NAMES = ("PC", "TGT", "VA", "PA", "PBT")
+_COUNTER_NAMES = ("TOT", "ISSUE", "XLAT")
+_SUBCLASS_NAMES = {
+    "gp": "GP-REG",
+    "simd": "SIMD-FP",
+    "unspecified": "UNSPEC-REG",
+    "sysreg": "NV-SYSREG",
+    "tag": "MTE-TAG",
+    "memcpy": "MEMCPY",
+    "memset": "MEMSET",
+    "gcs": "GCS",
+    "call": "CR-BL",
+    "return": "CR-RET",
+    "jump": "CR-NON-BL-RET",
+}
+_FLAG_NAMES = {
+    "ase": "ASE",
+    "fp": "FP",
+    "cond": "COND",
+    "indirect": "IND",
+    "gcs": "GCS",
+    "atomic": "AT",
+    "excl": "EXCL",
+    "acqrel": "AR",
+    "pred": "PRED",
+    "gather": "SG",
+    "common": "COMM",
+}
+
+
+@dataclass(frozen=True)
+class Packets:
+    """Consecutive packets. `bounds` holds each one's offset in the data, then the end of the last."""
+
+    bounds: Column
+    rule: Column
+    payload: Column
+
+    @classmethod
+    def split(cls, data: Bytes, position: int = 0, final: bool = True) -> "Packets":
+        """`position` is the data's offset in its file, which alignment packets refer to."""
+        table = np.empty((len(data), 3), np.uint64)
+        used, count = loops.split_packets(rules(), data, position, final, table)
+        offsets, rule, payload = table[:count].T
+        return cls(np.append(offsets.view(np.int64), used), rule.astype(np.int64), payload.copy())
+
+    def __len__(self) -> int:
+        return len(self.rule)
+
+
+def operation_text(op: Operation) -> str:
+    flags = [name for flag, name in _FLAG_NAMES.items() if flag in op.flags]
+    subclass = [_SUBCLASS_NAMES[op.subclass]] if op.subclass in _SUBCLASS_NAMES else []
+    if op.kind == Class.BRANCH:
+        words = ["B", *flags, *subclass]
+    elif op.kind != Class.OTHER:
+        vector = [f"SVE-SME-REG EVLEN {op.vector_bits}"] if op.vector_bits else []
+        words = ["ST" if op.kind == Class.STORE else "LD", *subclass, *vector, *flags]
+    elif op.vector_bits:
+        words = ["SVE-OTHER EVLEN" if op.subclass == "sve" else "SME-OTHER ETS", str(op.vector_bits), *flags]
+    else:
+        conditional = "cond" in op.flags
+        words = ["OTHER", *flags[: len(flags) - conditional], "COND-SELECT" if conditional else "INSN-OTHER"]
+    return " ".join(words)
+
+
+def _events_text(events: int, midr: int) -> str:
+    own = core_of(midr).own_events
+    words = [event.dump_name for event in EVENT_BITS if events >> event.bit & 1]
+    unnamed = bits_of(events & ~NAMED)
+    words += [own[bit] for bit in unnamed if bit in own]
+    numbers = ",".join(str(bit) for bit in unnamed if bit not in own)
+    return " ".join(["EV", *words, *([f"IMPDEF:{numbers}"] if numbers else [])])
+
+
+def _form(rule: Header) -> tuple[int, int, int]:
+    """The masks of the payload bits that decide the words, that show in hex, and that show in decimal."""
+    everything = (1 << 64) - 1
+    if rule.kind == Kind.ADDRESS and rule.number in (0, 1, 3, 4):
+        return everything ^ int(ADDRESS_BITS), int(ADDRESS_BITS), 0
+    if rule.kind in (Kind.ADDRESS, Kind.CONTEXT):
+        return 0, everything, 0
+    if rule.kind in (Kind.COUNTER, Kind.SOURCE, Kind.TIMESTAMP):
+        return 0, 0, everything
+    return everything, 0, 0
+
+
+@cache
+def _forms() -> Column:
+    return np.array([_form(header(index)) for index in range(RULES + 1)], np.uint64).T.copy()
+
+
+def _before(rule: int, payload: int, midr: int) -> str:
+    kind, number, _ = header(rule)
+    match kind:
+        case Kind.ADDRESS:
+            return f"{_ADDRESS_NAMES[number] if number < KNOWN_ADDRESSES else 'ADDR'} 0x"
+        case Kind.EVENTS:
+            return _events_text(payload, midr)
+        case Kind.OPERATION if operation(payload).kind == Class.UNKNOWN:
+            return f"OP-TYPE {payload & 0xFF:#x} ({number})"
+        case Kind.OPERATION:
+            return operation_text(operation(payload))
+    words = {
+        Kind.CONTEXT: "CONTEXT 0x",
+        Kind.COUNTER: "LAT ",
+        Kind.SOURCE: "DATA-SOURCE ",
+        Kind.TIMESTAMP: "TS ",
+    }
+    return "Bad packet!" if kind == Kind.BAD else words.get(kind, kind.name)
+
+
+def _after(rule: int, payload: int, midr: int) -> str:
+    kind, number, _ = header(rule)
+    top = payload >> 56 & 0xFF
+    match kind:
+        case Kind.CONTEXT:
+            return f" el{number + 1}"
+        case Kind.COUNTER:
+            return f" {_COUNTER_NAMES[number] if number < KNOWN_COUNTERS else ''}"
+        case Kind.ADDRESS if number >= KNOWN_ADDRESSES:
+            return f" ({number})"
+        case Kind.ADDRESS if _ADDRESS_NAMES[number] == "PA":
+            return f" ns={top >> 7} ch={top >> 6 & 1} pat={top & 15:x}"
+        case Kind.ADDRESS if _ADDRESS_NAMES[number] != "VA":
+            return f" el{top >> 5 & 3} ns={top >> 7}"
+    return ""
+
+
+@cache
+def _is_reserved(op_code: int) -> bool:
+    return operation(op_code).kind == Class.OTHER and operation(op_code).subclass == "reserved"
+
+
+class PacketSpeller:
+    """Gives each packet its description.
+
+    perf has no words for a reserved subclass of "other" operation, and repeats its previous description.
+    """
+
+    def __init__(self) -> None:
+        self._before, self._after = Labels(_before, 3), Labels(_after, 3)
+        self._reserved = per_distinct(
+            lambda rule, payload: header(rule).kind == Kind.OPERATION and _is_reserved(payload), 2, np.bool_
+        )
+        self._previous = Texts.of([""])
+
+    def start_buffer(self) -> None:
+        self._previous = Texts.of([""])
+
+    def __call__(self, packets: Packets, midr: int) -> Piece:
+        in_words, in_hex, in_decimal = (masks.take(packets.rule) for masks in _forms())
+        keys = packets.rule, packets.payload & in_words, np.full(len(packets), midr, np.uint64)
+        pieces = [
+            self._before(*keys),
+            *only(in_hex != 0, hexadecimal(packets.payload & in_hex)),
+            *only(in_decimal != 0, decimal(packets.payload.view(np.int64))),
+            self._after(*keys),
+        ]
+        texts = Texts.join([self._previous, Texts.assemble(pieces, len(packets))])
+        is_described = (packets.rule != RULES) & ~self._reserved(*keys[:2])
+        numbers = np.arange(1, len(packets) + 1)
+        latest = np.maximum.accumulate(numbers * is_described)
+        self._previous = Texts(texts.data, texts.bounds[latest[-1] : latest[-1] + 2])
+        return texts.pick(np.where(packets.rule == RULES, numbers, latest))

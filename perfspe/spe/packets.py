@@ -1,0 +1,124 @@
+"""The packet headers, and the table of rules that drives the packet walk."""
+
+from enum import Enum, IntEnum, auto
+from functools import cache
+from typing import NamedTuple
+
+from perfspe.loops import protocol
+from perfspe.loops.protocol import Rule
+
+
+class Kind(Enum):
+    BAD = auto()
+    PAD = auto()
+    END = auto()
+    TIMESTAMP = auto()
+    EVENTS = auto()
+    SOURCE = auto()
+    CONTEXT = auto()
+    OPERATION = auto()
+    ADDRESS = auto()
+    COUNTER = auto()
+
+
+class Header(NamedTuple):
+    kind: Kind
+    number: int = 0
+    """The address or counter index, the operation class, or the context's level."""
+    payload_size: int = 0
+
+
+class Slot(IntEnum):
+    """A record's columns, as the walk fills them. The first marks which of the others were present."""
+
+    PRESENT = 0
+    PC = auto()
+    TARGET = auto()
+    DATA = auto()
+    PHYSICAL = auto()
+    PREVIOUS_TARGET = auto()
+    TOTAL = auto()
+    ISSUE = auto()
+    TRANSLATION = auto()
+    EVENTS = auto()
+    SOURCE = auto()
+    CONTEXT = auto()
+    OPERATION = auto()
+    TIMESTAMP = auto()
+
+    @property
+    def bit(self) -> int:
+        return self - 1
+
+
+KNOWN_ADDRESSES = 5
+KNOWN_COUNTERS = 3
+OTHER_COUNTERS = range(KNOWN_COUNTERS, 32)
+OTHER_ADDRESS_BIT = 62
+RESERVED_OPERATION_CLASS = 3
+
+_EXTENDED = range(0x20, 0x24)
+_SINGLE_SLOTS = {Kind.EVENTS: Slot.EVENTS, Kind.SOURCE: Slot.SOURCE, Kind.CONTEXT: Slot.CONTEXT}
+
+
+def other_counter_slot(index: int) -> int:
+    """Where a counter of unknown meaning is kept. As for every slot, its presence bit is one lower."""
+    return len(Slot) + index - KNOWN_COUNTERS
+
+
+def header(rule_index: int) -> Header:
+    """What the header at an index of the rule table means."""
+    extension, byte = divmod(rule_index, 256)
+    size = 1 << (byte >> 4 & 3)
+    if rule_index == protocol.RULES:
+        return Header(Kind.BAD)
+    if byte == 0x00:
+        return Header(Kind.PAD)
+    if byte & 0xF8 in (0xB0, 0x98):
+        index = max(extension - 1, 0) << 3 | byte & 7
+        return Header(Kind.ADDRESS if byte >= 0xB0 else Kind.COUNTER, index, size)
+    if extension:
+        return Header(Kind.BAD)
+    if byte == 0x01:
+        return Header(Kind.END)
+    if byte == 0x71:
+        return Header(Kind.TIMESTAMP, 0, size)
+    if byte & 0xCE == 0x42:
+        return Header(Kind.SOURCE if byte & 1 else Kind.EVENTS, 0, size)
+    if byte & 0xFC in (0x64, 0x48):
+        return Header(Kind.CONTEXT if byte >= 0x64 else Kind.OPERATION, byte & 3, size)
+    return Header(Kind.BAD)
+
+
+def _rule(rule_index: int) -> Rule:
+    extension = rule_index // 256
+    kind, number, size = header(rule_index)
+
+    def store(action: int, slot: int, tag: int = 0) -> Rule:
+        return Rule(action, 1 + bool(extension) + size, size, slot, slot - 1, tag)
+
+    match kind:
+        case Kind.BAD:
+            return Rule(protocol.EXTEND if rule_index in _EXTENDED else protocol.BAD)
+        case Kind.PAD:
+            return Rule(protocol.ALIGN, 1 << extension) if extension else Rule(protocol.PAD)
+        case Kind.END:
+            return Rule(protocol.LAST)
+        case Kind.TIMESTAMP:
+            return store(protocol.LAST, Slot.TIMESTAMP)
+        case Kind.OPERATION:
+            action = protocol.SPOIL if number == RESERVED_OPERATION_CLASS else protocol.VALUE
+            return store(action, Slot.OPERATION, number)
+        case Kind.ADDRESS if number >= KNOWN_ADDRESSES:
+            return store(protocol.VALUE, OTHER_ADDRESS_BIT + 1)
+        case Kind.ADDRESS:
+            return store(protocol.VALUE if number else protocol.FIRST, Slot.PC + number)
+        case Kind.COUNTER:
+            slot = Slot.TOTAL + number if number < KNOWN_COUNTERS else other_counter_slot(number)
+            return store(protocol.VALUE, slot)
+    return store(protocol.VALUE, _SINGLE_SLOTS[kind])
+
+
+@cache
+def rules() -> bytes:
+    return b"".join(bytes(_rule(index)) for index in range(protocol.RULES))

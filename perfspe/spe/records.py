@@ -1,0 +1,113 @@
+"""A batch of decoded records, with each payload turned into the value that it stands for."""
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.columns.batch import Batch, lazy
+from perfspe.spe import operations
+from perfspe.spe.events import EVENT
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import OTHER_COUNTERS, Slot, other_counter_slot
+
+ADDRESS_BITS = np.uint64((1 << 56) - 1)
+_TOP_BYTE = ~ADDRESS_BITS
+# What the top byte of an instruction address becomes, by its NS and EL bits.
+_TOP_BY_STATE = np.array([_TOP_BYTE if state in (0b101, 0b110) else 0 for state in range(8)], np.uint64)
+_SLOTS = {slot.name: slot.value for slot in Slot} | {
+    f"counter{index}": other_counter_slot(index) for index in OTHER_COUNTERS
+}
+
+
+def batch_of(table: Column, count: int) -> Batch:
+    """The first `count` records of a decoder's table."""
+    return Batch(count, lambda name: table[_SLOTS[name], :count])
+
+
+def _instruction_address(payload: Column) -> Column:
+    return payload & ADDRESS_BITS | _TOP_BY_STATE.take((payload >> 61).view(np.int64))
+
+
+class Records:
+    """A column is zero where its packet was absent; `has` tells the two apart."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def payload(self, slot: Slot) -> Column:
+        return self.batch[slot.name]
+
+    def has(self, slot: Slot) -> Mask:
+        return self._marked(slot.bit)
+
+    def _marked(self, bit: int) -> Mask:
+        marked: Mask = self.payload(Slot.PRESENT) & 1 << bit != 0
+        return marked
+
+    def event(self, name: str) -> Mask:
+        """Which records have the named event bit."""
+        happened: Mask = self.events & EVENT[name] != 0
+        return happened
+
+    def other_counter(self, index: int) -> tuple[Column, Mask]:
+        """A counter of unknown meaning, and where it is present. Needs a decoder that keeps them."""
+        return self.batch[f"counter{index}"], self._marked(other_counter_slot(index) - 1)
+
+    def level(self, slot: Slot) -> Column:
+        """The exception level of an instruction address."""
+        return (self.payload(slot) >> 61 & 3).astype(np.uint8)
+
+    @lazy
+    def ip(self) -> Column:
+        return _instruction_address(self.payload(Slot.PC))
+
+    @lazy
+    def target(self) -> Column:
+        return _instruction_address(self.payload(Slot.TARGET))
+
+    @lazy
+    def prev_target(self) -> Column:
+        return _instruction_address(self.payload(Slot.PREVIOUS_TARGET))
+
+    @lazy
+    def addr(self) -> Column:
+        """The data address, without its tag."""
+        untagged = self.payload(Slot.DATA) & ADDRESS_BITS
+        return untagged | (untagged >= 0xF << 52) * _TOP_BYTE
+
+    @lazy
+    def phys_addr(self) -> Column:
+        return self.payload(Slot.PHYSICAL) & ADDRESS_BITS
+
+    @property
+    def lat(self) -> Column:
+        return self.payload(Slot.TOTAL)
+
+    @property
+    def issue_lat(self) -> Column:
+        return self.payload(Slot.ISSUE)
+
+    @property
+    def xlat_lat(self) -> Column:
+        return self.payload(Slot.TRANSLATION)
+
+    @property
+    def events(self) -> Column:
+        return self.payload(Slot.EVENTS)
+
+    @lazy
+    def op(self) -> Column:
+        """Codes for `operations.operation`."""
+        return np.where(
+            self.has(Slot.OPERATION), self.payload(Slot.OPERATION).view(np.int64), operations.ABSENT
+        )
+
+    @lazy
+    def op_class(self) -> Column:
+        return operations.class_by_code().take(self.op)
+
+    def is_a(self, kind: Class) -> Mask:
+        matches: Mask = self.op_class == int(kind)
+        return matches

@@ -1,0 +1,46 @@
+"""Converts SPE's counter to perf's nanoseconds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from perfspe.arrays import Column
+
+_LOW_HALF = (1 << 32) - 1
+
+
+@dataclass(frozen=True)
+class Clock:
+    """By default a tick counts as a nanosecond, and the result cannot be compared with perf's times."""
+
+    shift: int = 0
+    mult: int = 1
+    zero: int = 0
+    cycles: int = 0
+    mask: int | None = None
+    calibrated: bool = False
+
+    @classmethod
+    def of(cls, conv: Any) -> "Clock":
+        """From a TIME_CONV record, if there is a usable one."""
+        if conv is None or not conv.time_mult & _LOW_HALF or conv.time_shift >= 64:
+            return cls()
+        mask = conv.time_mask if conv.cap_user_time_short != b"\0" else None
+        return cls(conv.time_shift, conv.time_mult & _LOW_HALF, conv.time_zero, conv.time_cycles, mask, True)
+
+    def nanoseconds(self, ticks: Column) -> Column:
+        if self.mask is not None:
+            ticks = ((ticks - self.cycles) & self.mask) + self.cycles
+        return self._scale(ticks, 0)
+
+    def last_nanosecond(self, ticks: Column) -> Column:
+        """The end of each tick, signed: a side-band record that falls within a tick comes before it."""
+        return np.maximum(self._scale(ticks, self.mult - 1).view(np.int64), 0)  # type: ignore[no-any-return]
+
+    def _scale(self, ticks: Column, addend: int) -> Column:
+        # The product needs 96 bits, so it is formed in two halves.
+        high, low = (ticks >> 32) * self.mult, (ticks & _LOW_HALF) * self.mult + addend
+        if self.shift <= 32:
+            return (high << 32 - self.shift) + (low >> self.shift) + self.zero
+        return (high + (low >> 32) >> self.shift - 32) + self.zero

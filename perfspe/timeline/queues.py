@@ -1,0 +1,165 @@
+"""Turns the trace buffers into one queue for each CPU or thread, and streams their records."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.columns.ahead import ahead
+from perfspe.columns.batch import Batch
+from perfspe.columns.history import LATEST
+from perfspe.columns.merge import Stream, merge
+from perfspe.errors import CaptureError
+from perfspe.perfdata.file import PerfFile, Progress
+from perfspe.perfdata.layouts import AuxFlag, Record
+from perfspe.spe.decoder import Decoder, Faults
+from perfspe.spe.packets import Slot
+from perfspe.spe.records import batch_of
+
+MOST_QUEUES = 16_384
+BATCH_ROWS = 1 << 15
+# The merge holds up to three slices of every queue, so slices shrink as queues multiply.
+_SLICE_ROWS_IN_ALL = 1 << 18
+_SHORTEST_SLICE = 32
+_USUAL_RECORD_BYTES = 64
+_WORKERS = 2
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which records a pass wants."""
+
+    ordered: bool = True
+    every: int = 1
+    """Keep only each Nth record of a queue."""
+    cpus: Callable[[Column], Mask] | None = None
+    ticks: Callable[[Column], Mask] | None = None
+    other_counters: bool = False
+
+
+@dataclass
+class Tally:
+    """What the latest pass met in a queue, before any selection."""
+
+    records: int = 0
+    present: int = 0
+    """The union of the records' presence marks."""
+    first_tick: int = 0
+    last_tick: int = 0
+    faults: Faults = Faults()  # noqa: RUF009
+    bytes_read: int = 0
+
+
+class Queue:
+    def __init__(self, file: PerfFile, buffers: Column, snapshots: bool) -> None:
+        self._file = file
+        self._buffers = buffers
+        self._snapshots = snapshots
+        table = file.tables[Record.AUXTRACE]
+        self.cpu, self.tid = int(table["cpu"][buffers[0]]), int(table["tid"][buffers[0]])
+        self.size = int(table["size"][buffers].sum())
+        self.tally = Tally()
+
+    def slices(self, rows: int, reading: Reading) -> Stream:
+        """Yields records with their `buffer` and `place`: the greatest timestamp so far in the queue."""
+        self.tally = tally = Tally()
+        for batch in self._decode(rows, Decoder(reading.other_counters)):
+            ticks, seen = batch[Slot.TIMESTAMP.name], tally.records
+            place = np.maximum.accumulate(np.clip(ticks, tally.last_tick, LATEST - 1)).view(np.int64)
+            batch["place"] = place
+            tally.records += len(batch)
+            tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
+            tally.last_tick = int(place[-1])
+            tally.first_tick = tally.first_tick or int(place[min(place.searchsorted(1), len(place) - 1)])
+            if reading.every > 1:
+                first = min((-seen - 1) % reading.every, len(batch))
+                batch = batch.take(np.arange(first, len(batch), min(reading.every, rows + 8)))
+            if reading.ticks and not (wanted := reading.ticks(batch[Slot.TIMESTAMP.name])).all():
+                batch = batch.take(np.flatnonzero(wanted))
+            yield batch, tally.last_tick
+
+    def _decode(self, rows: int, decoder: Decoder) -> Iterator[Batch]:
+        table, count = decoder.room(rows), 0
+        buffers, counts = list[int](), list[int]()
+        entries = self._file.tables[Record.AUXTRACE][["source", "payload", "size"]]
+        end = 0
+        for buffer in self._buffers.tolist():
+            source, position, size = entries[buffer].item()
+            if self._snapshots:
+                decoder.interrupt(end)
+                decoder.expect_fragment()
+            end = position + size
+            while position < end:
+                wanted = min((table.shape[1] - count + 1) * _USUAL_RECORD_BYTES, end - position)
+                data = self._file.sources[source].read(position, wanted)
+                if len(data) < wanted:
+                    raise CaptureError(self._file.name, "the file shrank while it was being read", position)
+                used, filled = decoder.walk(data, position, position + wanted == end, table, count)
+                buffers.append(buffer)
+                counts.append(filled - count)
+                position, count = position + used, filled
+                self.tally.bytes_read += used
+                if count == table.shape[1]:
+                    self.tally.faults = decoder.faults
+                    yield _slice(table, buffers, counts)
+                    table, count, buffers, counts = decoder.room(rows), 0, [], []
+        decoder.interrupt(end)
+        self.tally.faults = decoder.faults
+        if count:
+            yield _slice(table, buffers, counts)
+
+
+def _slice(table: Column, buffers: list[int], counts: list[int]) -> Batch:
+    decoded = batch_of(table, sum(counts))
+    return Batch(len(decoded), lambda name: np.repeat(buffers, counts) if name == "buffer" else decoded[name])
+
+
+def is_snapshot(file: PerfFile) -> bool:
+    """Whether the buffers are separate views of a ring, which can start in the middle of a record."""
+    return bool((file.tables[Record.AUX]["flags"] & int(AuxFlag.OVERWRITE)).any())
+
+
+def make_queues(file: PerfFile) -> list[Queue]:
+    table = file.tables[Record.AUXTRACE]
+    order = np.argsort(table["idx"], kind="stable")
+    starts = np.flatnonzero(np.diff(table["idx"][order].astype(np.int64), prepend=-1))
+    if len(starts) > MOST_QUEUES:
+        reason = f"{len(starts):,} trace queues are past the limit of {MOST_QUEUES:,}"
+        raise CaptureError(file.name, reason, int(table["offset"][order[starts[MOST_QUEUES]]]))
+    snapshots = is_snapshot(file)
+    return [Queue(file, buffers, snapshots) for buffers in np.split(order, starts)[1:]]
+
+
+def read_queues(
+    queues: Sequence[Queue], timed: bool, reading: Reading, progress: Progress | None
+) -> Iterator[Batch]:
+    """The records of the queues: merged by place if `timed` and ordered, else queue after queue."""
+    if reading.cpus:
+        wanted = reading.cpus(np.array([queue.cpu for queue in queues], np.int64))
+        queues = [queue for queue, keep in zip(queues, wanted, strict=True) if keep]
+    total = sum(queue.size for queue in queues)
+    workers = ThreadPoolExecutor(_WORKERS)
+
+    def report(stream: Stream) -> Stream:
+        for count, step in enumerate(stream):
+            if progress and count % 8 == 0:
+                progress(sum(queue.tally.bytes_read for queue in queues), total)
+            yield step
+
+    try:
+        if timed and reading.ordered:
+            rows = min(max(_SLICE_ROWS_IN_ALL // max(len(queues), 1), _SHORTEST_SLICE), BATCH_ROWS)
+            streams = [report(ahead(queue.slices(rows, reading), workers)) for queue in queues]
+            yield from merge(streams, BATCH_ROWS)
+        else:
+            lanes = [queues] if reading.ordered else [queues[lane::_WORKERS] for lane in range(_WORKERS)]
+            chained = (
+                chain.from_iterable(queue.slices(BATCH_ROWS, reading) for queue in lane) for lane in lanes
+            )
+            for steps in zip_longest(*[report(ahead(stream, workers)) for stream in chained]):
+                yield from (step[0] for step in steps if step and len(step[0]))
+    finally:
+        workers.shutdown(cancel_futures=True)

@@ -1,0 +1,171 @@
+"""Replays forks, names and mappings into tables of what each thread was at each time."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.history import History
+from perfspe.columns.numbering import Catalog, Numbering
+from perfspe.perfdata.file import PerfFile
+from perfspe.perfdata.layouts import MISC_FORK_EXEC, MODE_MASK, Mode, Record
+from perfspe.text import printable
+
+KERNEL_SPACE = 0
+NO_SPACE = 1
+_UNNAMED = -1
+_SEEN, _NAMED, _FORKED, _MAPPED = range(4)
+
+
+@dataclass
+class _Thread:
+    pid: int
+    tid: int
+    space: int
+    comms: list[int] = field(default_factory=list)
+
+    def comm(self, index: int) -> int:
+        return self.comms[index] if self.comms else _UNNAMED
+
+
+class Threads:
+    """A state is a thread between two changes. Each column has a last entry that stands for "unknown".
+
+    Like perf, it keeps a thread after its exit and a mapping across an exec: SPE records can trail both.
+    """
+
+    def __init__(self, file: PerfFile) -> None:
+        self.names: Catalog[str] = Catalog("swapper")
+        self._space_origins = [(-1, 0), (-1, 0)]
+        self._live: dict[int, _Thread] = {}
+        self._states: list[tuple[_Thread, int, int, int, int, int]] = []
+        self._now = 0, -1
+        self.map_spaces = {
+            kind: np.full(len(file.tables[kind]), KERNEL_SPACE) for kind in (Record.MMAP, Record.MMAP2)
+        }
+        """The address space of each row of the mapping tables."""
+        self._name(self._find(0, 0), 0)
+        self._replay(file)
+        rows = [(thread.tid, *state, thread.comm(0), thread.comm(-1)) for thread, *state in self._states]
+        unknown = (-1, 0, 0, -1, NO_SPACE, _UNNAMED, _UNNAMED, _UNNAMED)
+        columns = np.array([*rows, unknown]).T.copy()
+        tids, self._since, self._order, self.pid, self.space, self._comm, first, self._last_comm = columns
+        self._settled_comm = np.where(self._comm == _UNNAMED, first, self._comm)
+        self._history = History(tids[:-1], self._since[:-1])
+        by_tid = np.argsort(tids[:-1], kind="stable")
+        self._previous = np.full(len(tids), -1)
+        self._previous[by_tid[1:]] = np.where(np.diff(tids[by_tid]) == 0, by_tid[:-1], -1)
+        self.space_parent, self.space_birth = np.array(self._space_origins).T.copy()
+        """The space that each was forked from (or -1), and when."""
+
+    def find(self, tids: Column, places: Column) -> Column:
+        """Each thread's state, or -1."""
+        return self._history.find(tids, places)
+
+    def find_after(self, tids: Column, places: Column, orders: Column) -> Column:
+        """Like `find`, but just after a side-band record, whatever later ones share its place."""
+        states = self.find(tids, places)
+        while (
+            late := (states >= 0) & (self._since[states] == places) & (self._order[states] > orders)
+        ).any():
+            states = np.where(late, self._previous[states], states)
+        return states
+
+    def comm(self, states: Column, tids: Column) -> Column:
+        """The name at the time, as a key for `name`."""
+        return _keys(self._comm, states, tids)
+
+    def settled_comm(self, states: Column, tids: Column) -> Column:
+        """Like `comm`, but a thread's first name also covers the time before it was recorded."""
+        return _keys(self._settled_comm, states, tids)
+
+    def last_comm(self, states: Column, tids: Column) -> Column:
+        return _keys(self._last_comm, states, tids)
+
+    def name(self, key: int) -> str:
+        return self.names.values[key] if key >= 0 else f":{-key - (1 << 32)}"
+
+    def _replay(self, file: PerfFile) -> None:
+        for place, order, action, pid, tid, *details in _steps(file).tolist():
+            self._now = place, order
+            if action == _FORKED:
+                parent_pid, parent_tid, synthesized = details
+                self._fork(pid, tid, self._find(parent_pid, parent_tid), not synthesized)
+                continue
+            thread = self._find(pid, tid)
+            if action == _NAMED:
+                self._name(thread, self.names.number(printable(file.names[details[0]])))
+            elif action == _MAPPED:
+                kind, row, _ = details
+                self.map_spaces[kind][row] = thread.space
+
+    def _find(self, pid: int, tid: int) -> _Thread:
+        thread = self._live.get(tid)
+        if thread is None or (thread.pid == -1 and pid != -1):
+            space = self._find(pid, pid).space if pid not in (tid, -1) else self._new_space()
+            thread = self._live[tid] = thread or _Thread(pid, tid, space)
+            thread.pid, thread.space = pid, space
+            self._note(thread)
+        return thread
+
+    def _new_space(self) -> int:
+        self._space_origins.append((-1, 0))
+        return len(self._space_origins) - 1
+
+    def _note(self, thread: _Thread) -> None:
+        self._states.append((thread, *self._now, thread.pid, thread.space, thread.comm(-1)))
+
+    def _name(self, thread: _Thread, comm: int) -> None:
+        thread.comms.append(comm)
+        self._note(thread)
+
+    def _fork(self, pid: int, tid: int, parent: _Thread, copies_maps: bool) -> None:
+        self._live.pop(tid, None)
+        thread = self._find(pid, tid)
+        if copies_maps and pid == tid and pid != parent.pid:
+            self._space_origins[thread.space] = parent.space, self._now[0]
+        if parent.comms:
+            self._name(thread, parent.comms[-1])
+
+
+def _keys(comms: Column, states: Column, tids: Column) -> Column:
+    found = comms.take(states)
+    return np.where(found == _UNNAMED, -tids - (1 << 32), found) if (found == _UNNAMED).any() else found
+
+
+def _steps(file: PerfFile) -> Column:
+    """Rows of place, order, action, pid, tid and three details, in the order in which they take effect."""
+
+    def steps(table: Column, action: int, pid: str, tid: str, *details: Column) -> Column:
+        columns = [
+            file.places(table),
+            table["order"],
+            np.full(len(table), action),
+            table[pid],
+            table[tid],
+            *details,
+        ]
+        return np.stack(columns + [columns[2]] * (8 - len(columns)), axis=1, dtype=np.int64, casting="unsafe")
+
+    def first_sightings(kind: Record, pid: str, tid: str) -> Column:
+        table = file.tables[kind]
+        order = np.argsort(file.places(table), kind="stable")
+        ids = Numbering(2).number(table[pid][order], table[tid][order])
+        is_first = np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
+        return steps(table[order[is_first]], _SEEN, pid, tid)
+
+    comms, forks = file.tables[Record.COMM], file.tables[Record.FORK]
+    parts = [
+        steps(comms, _NAMED, "pid", "tid", comms["name"]),
+        steps(forks, _FORKED, "pid", "tid", forks["ppid"], forks["ptid"], forks["misc"] & MISC_FORK_EXEC),
+        first_sightings(Record.SWITCH, "at_pid", "at_tid"),
+        first_sightings(Record.SWITCH_CPU_WIDE, "at_pid", "at_tid"),
+        first_sightings(Record.SWITCH_CPU_WIDE, "next_prev_pid", "next_prev_tid"),
+        first_sightings(Record.ITRACE_START, "pid", "tid"),
+    ]
+    for kind in (Record.MMAP, Record.MMAP2):
+        table = file.tables[kind]
+        rows = np.flatnonzero(~np.isin(table["misc"] & MODE_MASK, (Mode.KERNEL, Mode.GUEST_KERNEL)))
+        parts.append(steps(table[rows], _MAPPED, "pid", "tid", np.full(len(rows), kind), rows))
+    joined = np.concatenate(parts)
+    return joined[np.lexsort((joined[:, 1], joined[:, 0]))]
