@@ -50,7 +50,7 @@ class Section:
 
     def overhead(self) -> Column:
         """In percent."""
-        return 100.0 * self.period / np.maximum(self.total_period, 1)[:, None]  # type: ignore[no-any-return]
+        return 100.0 * self.period / np.maximum(self.total_period, 1)[:, None]
 
 
 @dataclass(frozen=True)

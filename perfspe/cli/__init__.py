@@ -3,6 +3,9 @@
 import os
 import sys
 
+from perfspe.cli.messages import say
+from perfspe.errors import PerfspeError
+
 _INTERRUPTED = 130
 
 
@@ -11,37 +14,36 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The decoding threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.0005)
-    try:
-        code = _run()
-        sys.stdout.flush()
-    except BrokenPipeError:
-        code = 0
-    except KeyboardInterrupt:
-        code = _INTERRUPTED
-    except OSError as error:
-        code = _fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+    code = execute(sys.argv[1:])
     # Leaving at once skips a second flush into a closed pipe, the wait for worker threads, and tear-down.
     sys.stderr.flush()
     os._exit(code)
 
 
-def _run() -> int:
-    from perfspe.cli.app import run
-    from perfspe.errors import PerfspeError
-
+def execute(arguments: list[str]) -> int:
+    """Runs a command line and returns its exit code."""
     try:
-        run(sys.argv[1:])
-    except PerfspeError as error:
-        return _fail(str(error))
-    except MemoryError:
-        return _fail("out of memory; narrow the work with a filter such as --time or --pid")
+        try:
+            from perfspe.cli.app import run
+
+            run(arguments)
+        finally:
+            sys.stdout.flush()
     except SystemExit as end:
         return end.code if isinstance(end.code, int) else 0
+    except BrokenPipeError:
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except PerfspeError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+    except MemoryError:
+        return _fail("out of memory; narrow the work with a filter such as --time or --pid")
     return 0
 
 
 def _fail(message: str) -> int:
-    from perfspe.cli.messages import say
-
     say("error", message)
     return 2

@@ -1,6 +1,9 @@
 """The table of commands. Only the one that runs is imported."""
 
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -15,6 +18,15 @@ COMMANDS = {
     "script": _AS_PERF,
     "dump": _AS_PERF,
     "buildid-list": _AS_PERF,
+    "hotspots": _STALLS,
+    "memory": _STALLS,
+    "sharing": _STALLS,
+    "branches": _STALLS,
+    "annotate": _STALLS,
+    "info": _CAPTURES,
+    "verify": _CAPTURES,
+    "diff": _CAPTURES,
+    "export": _CAPTURES,
 }
 """Each command's group in `--help`. Its function has its name, in the module of that name."""
 
@@ -36,6 +48,17 @@ def _root(
     """Reads Arm SPE captures: as perf report and perf script do, and to find out why code stalls."""
 
 
+def _quietly(command: Callable[..., None]) -> Callable[..., None]:
+    """Ends with success when the reader has had enough; typer would make that a failure."""
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        with suppress(BrokenPipeError):
+            command(**values)
+
+    return run
+
+
 def run(arguments: list[str]) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     position = command_position(arguments)
@@ -50,7 +73,9 @@ def run(arguments: list[str]) -> None:
         summary, _, rest = command.__doc__.partition("\n")
         example = rest.rpartition("Example: ")[2].strip()
         short_help = f"{summary}\n[dim]{example}[/dim]"
-        app.command(name, rich_help_panel=COMMANDS[name], short_help=short_help)(with_shared_options(command))
+        app.command(name, rich_help_panel=COMMANDS[name], short_help=short_help)(
+            _quietly(with_shared_options(command))
+        )
     group: Any = typer.main.get_command(app)
     if chosen and position is not None:
         known = {

@@ -101,10 +101,8 @@ def report(
     is_plain = (plain.stdio or plain.quiet or plain.separator is not None) and not as_json
     query = rows.query(perf, grouped=is_plain)
     if query.top is None and not is_plain and not as_json:
-        one_event = (
-            (len(query.events) == 1
-            and query.events != ["all"])
-            or (query.itrace and len(query.itrace.groups) < 2)
+        one_event = (len(query.events) == 1 and query.events != ["all"]) or (
+            query.itrace and len(query.itrace.groups) < 2
         )
         query = replace(query, top=_TOP_FOR_ONE_EVENT if one_event or rows.branches else _USUAL_TOP)
     with opened(capture.path, read, like_perf=is_plain, warns=not plain.quiet) as session:

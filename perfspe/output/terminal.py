@@ -19,9 +19,15 @@ _NARROWEST_TEXT = 8
 _GAP = 2
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # rich would exit with 1, which stands for a difference.
+        raise BrokenPipeError
+
+
 def make_console() -> Console:
     """A console on stdout. In a pipe, COLUMNS sets the width."""
-    console = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
+    console = _Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
     if not console.is_terminal and not os.environ.get("COLUMNS", "").isdigit():
         console.width = _WIDTH_IN_A_PIPE
     return console

@@ -125,7 +125,7 @@ def _batch(length: int, event: Event, columns: dict[str, Any]) -> Batch:
         signed = name in (*_UNKNOWN_IS_MINUS_ONE, "row", "event")
         default = event.attr.sample_period if name == "period" else -(name in _UNKNOWN_IS_MINUS_ONE)
         dtype = np.int64 if signed else np.uint64
-        return columns[name].astype(dtype) if name in columns else np.full(length, default, dtype)  # type: ignore[no-any-return]
+        return columns[name].astype(dtype) if name in columns else np.full(length, default, dtype)
 
     return Batch(length, fetch)
 

@@ -36,7 +36,7 @@ class Clock:
 
     def last_nanosecond(self, ticks: Column) -> Column:
         """The end of each tick, signed: a side-band record that falls within a tick comes before it."""
-        return np.maximum(self._scale(ticks, self.mult - 1).view(np.int64), 0)  # type: ignore[no-any-return]
+        return np.maximum(self._scale(ticks, self.mult - 1).view(np.int64), 0)
 
     def _scale(self, ticks: Column, addend: int) -> Column:
         # The product needs 96 bits, so it is formed in two halves.
