@@ -19,19 +19,21 @@ class ReportMode(Enum):
 
 
 class Entries:
-    """Sort keys read `rows`. In plain mode a row serves all the samples of its record; `expand` spreads it."""
+    """Sort keys read `rows`. In plain mode one row serves all the samples of a record: see `expand`."""
 
     def __init__(self, samples: Samples, mode: ReportMode) -> None:
         self._samples = samples
         self._mode = mode
         self.rows: Rows = samples.own_rows if mode == ReportMode.MEMORY else samples.rows
-        self.event = samples.event
+        self.index = samples.index if mode == ReportMode.PLAIN else None
+        self.event = self.sample_events = samples.event
         if mode == ReportMode.BRANCH:
             owners = samples.branches.owners()
             self.rows, self.event = samples.own_rows.take(owners), samples.event[owners]
+            self.sample_events = samples.event[samples.branches.counts > 0]
 
     def expand(self, column: Column) -> Column:
-        return self._samples.expand(column) if self._mode == ReportMode.PLAIN else column
+        return column if self.index is None else column.take(self.index)
 
     @property
     def period(self) -> Column | int:
@@ -45,6 +47,10 @@ class Entries:
         """Like perf, this looks for the data in the mode of the instruction only."""
         rows = self.rows
         return rows.machine.locator.locate(rows.space, rows.mode, self._samples.addr, rows.place)
+
+    @property
+    def phys_addr(self) -> Column:
+        return self._samples.phys_addr
 
     @lazy
     def branch(self) -> Column:

@@ -9,7 +9,7 @@ from perfspe.columns.numbering import Numbering, with_room, words
 
 
 class GroupBy:
-    """Counts rows and sums columns for each distinct key. Groups are numbered in order of first appearance."""
+    """Sums columns for each distinct key. Groups are numbered in order of first appearance."""
 
     def __init__(self, width: int) -> None:
         self._numbering = Numbering(width)
@@ -19,10 +19,17 @@ class GroupBy:
     def __len__(self) -> int:
         return len(self._numbering)
 
-    def add(self, keys: Sequence[Column], firsts: Sequence[Column] = (), **sums: Column | int) -> Column:
+    def add(
+        self,
+        keys: Sequence[Column],
+        firsts: Sequence[Column] = (),
+        via: Column | None = None,
+        **sums: Column | int,
+    ) -> Column:
         """Adds rows, and returns their group numbers. Of `firsts`, each group keeps its first row's values.
 
         A sum is a column of integers or booleans, or a number that every row adds: `samples=1` counts.
+        If rows share their `firsts`, `via` is each row's index into them.
         """
         known = len(self)
         ids = self._numbering.number(*keys)
@@ -31,6 +38,7 @@ class GroupBy:
             np.add.at(total, ids, values if isinstance(values, int) else words(values).view(np.int64))
         if firsts and len(self) > known:
             rows = np.maximum.accumulate(ids).searchsorted(np.arange(known, len(self)))
+            rows = rows if via is None else via[rows]
             self._firsts = [
                 with_room(old, len(self)) for old in self._firsts or [np.zeros(0, np.int64)] * len(firsts)
             ]

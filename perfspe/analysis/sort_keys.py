@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ _MODE_LETTERS: dict[int, str] = {
     Mode.GUEST_KERNEL: "g",
     Mode.GUEST_USER: "u",
 }
+_SIMD = ("", "SVE", "SME", "ASE")
 _PREDICATES = EVENT["partial-predicate"] | EVENT["empty-predicate"]
 
 
@@ -48,28 +48,36 @@ class SortKey:
     merges_by_label: bool = False
     prepare: Callable[..., object] | None = None
     """Sees whole columns before they are labelled."""
-    needs_time_order: bool = False
+    room: Callable[..., int] | None = None
+    """Like `label`, but gives the width that perf sets aside for it, where that is not the label's own."""
 
 
-def _marked(machine: Machine, mode: int | str, symbol: int, address: int, symoff: int | None = None) -> str:
+def _marked(machine: Machine, mode: int | str, symbol: int, address: int, digits: int = 16) -> str:
+    """`[.] name`, or `[.] address` where there is no symbol."""
     letter = mode if isinstance(mode, str) else _MODE_LETTERS.get(mode, "H")
     if symbol == NO_SYMBOL:
-        return f"[{letter}] {'0x' * bool(address)}{address & _WORD:016x}"
-    return f"[{letter}] {machine.locator.symbol_name(symbol)}{'' if symoff is None else f'+{symoff:#x}'}"
+        return f"[{letter}] {'0x' * bool(address)}{address & _WORD:0{digits}x}"
+    return f"[{letter}] {machine.locator.symbol_name(symbol)}"
+
+
+def _data_label(machine: Machine, mode: int | str, symbol: int, address: int, start: int) -> str:
+    """perf adds how far `address` lies from a data object's run-time start, even if it is a file offset."""
+    offset = f"+{address - start & _WORD:#x}" if start else ""
+    return _marked(machine, mode, symbol, address) + offset
+
+
+def _object_start(where: Locations) -> Column:
+    return (where.address - where.symoff) * where.in_object
 
 
 def _symbol_columns(where: Locations, modes: Column, by_address: bool = False) -> list[Column]:
     unnamed = where.symbol == NO_SYMBOL
-    return [
-        where.symbol,
-        (where.address if by_address else where.offset) * unnamed,
-        modes,
-        where.offset * unnamed,
-    ]
+    address = (where.address if by_address else where.offset) * unnamed
+    return [where.symbol, address, modes, where.offset * (unnamed | where.in_object), _object_start(where)]
 
 
-def _symbol_label(machine: Machine, symbol: int, _: int, mode: int, offset: int) -> str:
-    return _marked(machine, mode, symbol, offset)
+def _symbol_label(machine: Machine, symbol: int, _: int, mode: int, offset: int, start: int) -> str:
+    return _data_label(machine, mode, symbol, offset, start)
 
 
 def _symbol_order(machine: Machine, symbol: int, address: int, *_: int) -> tuple[bool, str, int]:
@@ -80,6 +88,15 @@ def _symbol_order(machine: Machine, symbol: int, address: int, *_: int) -> tuple
 def _symoff_columns(entries: Entries) -> list[Column]:
     where = entries.rows.location
     return [where.symbol, where.offset, entries.rows.mode, where.symoff]
+
+
+def _symoff_label(machine: Machine, symbol: int, offset: int, mode: int, symoff: int) -> str:
+    return _marked(machine, mode, symbol, offset, digits=9) + ("" if symbol == NO_SYMBOL else f"+{symoff:#x}")
+
+
+def _comm_columns(entries: Entries) -> list[Column]:
+    rows, threads = entries.rows, entries.rows.machine.threads
+    return [threads.settled_comm(rows.thread, rows.tid), threads.last_comm(rows.thread, rows.tid)]
 
 
 def _dso_columns(entries: Entries, where: Locations) -> list[Column]:
@@ -115,11 +132,6 @@ def _srcline_label(machine: Machine, dso: int, offset: int, symbol: int, symoff:
     return f"{_dso_label(machine, dso)}[{machine.locator.binary(dso).elf_addresses(place[1])[0]:x}]"
 
 
-def _data_label(machine: Machine, mode: int | str, symbol: int, address: int, symoff: int) -> str:
-    is_object = symbol != NO_SYMBOL and machine.locator.is_variable(symbol)
-    return _marked(machine, mode, symbol, address, symoff if is_object else None)
-
-
 def _cacheline_columns(entries: Entries) -> list[Column]:
     rows, data = entries.rows, entries.data
     maps = rows.machine.locator.maps[data.map]
@@ -134,48 +146,40 @@ def _cacheline_columns(entries: Entries) -> list[Column]:
         data.offset & _LINE,
         letters,
         data.symbol,
-        data.symoff,
+        _object_start(data),
     ]
 
 
 def _cacheline_label(
-    machine: Machine, mode: int, _: int, __: int, line: int, letter: int, symbol: int, symoff: int
+    machine: Machine, mode: int, _: int, __: int, line: int, letter: int, symbol: int, start: int
 ) -> str:
-    return _data_label(machine, chr(letter) if letter else mode, symbol, line, symoff & ~63)
-
-
-@cache
-def _simd_labels() -> list[str]:
-    return ["", *(f"[{predicate}] {arch}" for arch in ("SVE", "SME", "ASE") for predicate in ".pefd")]
+    return _data_label(machine, chr(letter) if letter else mode, symbol, line, start)
 
 
 def _simd(op_code: int, events: int) -> int:
     op = operation(op_code)
+    predicate = (
+        "p" if events & EVENT["partial-predicate"] else "e" if events else "f" if op.simd == "SVE" else "."
+    )
     if op.simd == "SVE" and "pred" not in op.flags:
         predicate = "d"
-    else:
-        predicate = (
-            "p"
-            if events & EVENT["partial-predicate"]
-            else "e"
-            if events
-            else "f"
-            if op.simd == "SVE"
-            else "."
-        )
-    return _simd_labels().index(f"[{predicate}] {op.simd}") if op.simd else 0
+    return _SIMD.index(op.simd) << 8 | ord(predicate)
+
+
+def _simd_label(_: Machine, simd: int) -> str:
+    return f"[{chr(simd & 255)}] {_SIMD[simd >> 8]}" if simd >> 8 else ""
 
 
 def _simd_columns(entries: Entries) -> list[Column]:
     rows = entries.rows
     if not isinstance(rows, SpeRows):
-        return [np.zeros(len(rows), np.int64)]
+        return [np.full(len(rows), ord("."))]
     return [per_distinct(_simd, 2)(rows.spe.op, rows.spe.events & _PREDICATES)]
 
 
 def _number_key(name: str, header: str, column: Callable[[Entries], Column], **details: Any) -> SortKey:
-    label = details.pop("label", lambda _, value: str(value))
-    return SortKey(name, header, lambda e: [column(e)], label, order=lambda _, value: value, **details)
+    details = {"label": lambda _, value: str(value), "order": lambda _, value: -value} | details
+    return SortKey(name, header, lambda e: [column(e)], **details)
 
 
 def _source_key(
@@ -187,7 +191,7 @@ def _source_key(
     def label(_: Machine, __: int, value: int) -> str:
         return text(value)
 
-    return SortKey(name, header, columns, label, 1, ReportMode.MEMORY, width, needs_time_order=True)
+    return SortKey(name, header, columns, label, 1, ReportMode.MEMORY, width)
 
 
 def _instruction_latency(entries: Entries) -> Column:
@@ -200,15 +204,15 @@ _KEYS = (
     SortKey(
         "comm",
         "Command",
-        lambda e: [e.rows.machine.threads.settled_comm(e.rows.thread, e.rows.tid)],
-        lambda machine, comm: machine.threads.name(comm),
+        _comm_columns,
+        lambda machine, comm, _: machine.threads.name(comm),
+        room=lambda machine, _, last_comm: len(machine.threads.name(last_comm).encode()),
     ),
     SortKey(
         "pid",
         "    Pid:Command",
         lambda e: [e.rows.tid, e.rows.machine.threads.last_comm(e.rows.thread, e.rows.tid)],
         lambda machine, tid, comm: f"{tid:7}:{machine.threads.name(comm)}",
-        needs_time_order=True,
     ),
     _dso_key("dso", "Shared Object", lambda e: e.rows.location, ReportMode.PLAIN),
     SortKey(
@@ -219,7 +223,13 @@ _KEYS = (
         2,
         order=_symbol_order,
     ),
-    _number_key("cpu", "CPU", lambda e: e.rows.cpu, label=lambda _, cpu: f"{'-' * (cpu < 0)}{abs(cpu):03}"),
+    _number_key(
+        "cpu",
+        "CPU",
+        lambda e: e.rows.cpu,
+        label=lambda _, cpu: f"{'-' * (cpu < 0)}{abs(cpu):03}",
+        order=lambda _, cpu: cpu,
+    ),
     SortKey(
         "srcline",
         "Source:Line",
@@ -233,11 +243,11 @@ _KEYS = (
         "symoff",
         "Symbol Offset",
         _symoff_columns,
-        lambda machine, symbol, offset, mode, symoff: _marked(machine, mode, symbol, offset, symoff),
+        _symoff_label,
         2,
         order=_symbol_order,
     ),
-    SortKey("simd", "Simd   ", _simd_columns, lambda _, simd: _simd_labels()[simd]),
+    SortKey("simd", "Simd   ", _simd_columns, _simd_label),
     _number_key("weight", "Weight", lambda e: e.rows.weight, width=12),
     _number_key("local_weight", "Local Weight", lambda e: e.rows.weight),
     _number_key("local_ins_lat", "Local INSTR Latency", _instruction_latency),
@@ -249,10 +259,9 @@ _KEYS = (
     SortKey(
         "symbol_daddr",
         "Data Symbol",
-        lambda e: [e.data.address, e.rows.mode, e.data.symbol, e.data.symoff],
-        lambda machine, address, mode, symbol, symoff: _data_label(machine, mode, symbol, address, symoff),
+        lambda e: [e.data.address, e.rows.mode, e.data.symbol, _object_start(e.data)],
+        lambda machine, address, mode, symbol, start: _data_label(machine, mode, symbol, address, start),
         mode=_MEMORY,
-        needs_time_order=True,
     ),
     _dso_key("dso_daddr", "Data Object", lambda e: e.data, _MEMORY),
     SortKey(
@@ -262,15 +271,13 @@ _KEYS = (
         _cacheline_label,
         4,
         _MEMORY,
-        needs_time_order=True,
     ),
     SortKey(
         "phys_daddr",
         "Data Physical Address",
-        lambda e: [e.rows.phys_addr, e.rows.mode],
+        lambda e: [e.phys_addr, e.rows.mode],
         lambda machine, address, mode: _marked(machine, mode, NO_SYMBOL, address),
         mode=_MEMORY,
-        needs_time_order=True,
     ),
     _dso_key("dso_from", "Source Shared Object", lambda e: e.end("from"), _BRANCH),
     _dso_key("dso_to", "Target Shared Object", lambda e: e.end("to"), _BRANCH),
@@ -298,7 +305,8 @@ _IMPLIED = ("overhead", "local_p_stage_cyc")
 
 DEFAULT_SORT = {
     ReportMode.PLAIN: "comm,dso,sym",
-    _MEMORY: "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc",
+    _MEMORY: "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,"
+    "local_ins_lat,local_p_stage_cyc",
     _BRANCH: "comm,dso_from,symbol_from,symbol_to,cycles",
 }
 

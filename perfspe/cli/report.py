@@ -1,4 +1,6 @@
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated
 
 from perfspe.analysis.entries import ReportMode
@@ -10,6 +12,7 @@ from perfspe.cli.shared import FileOptions, Json, PerfOptions, ReadOptions, Top,
 from perfspe.cli.stdout import write_blocks, write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Record, Sample
+from perfspe.perfdata.source import Source
 from perfspe.samples.filters import split_list
 from perfspe.samples.session import Session
 
@@ -79,6 +82,9 @@ def report(
     plain: PlainOptions,
     read: ReadOptions,
     as_json: Json = False,
+    html: Annotated[
+        str | None, option("--html", text="Write one self-contained page with every view.", value="FILE")
+    ] = None,
     stats: Annotated[bool, option("--stats", text="Count the records of each type and stop.")] = False,
     short_dsos: Annotated[
         str | None, option("-d", text="The same as --dsos.", value="LIST", panel="Filters")
@@ -97,6 +103,13 @@ def report(
         from perfspe.cli.dump import dump
 
         dump(capture, read)
+        return
+    if html is not None:
+        if as_json or plain != PlainOptions() or rows != RowOptions(top=rows.top) or perf != PerfOptions():
+            raise OptionError(
+                "--html writes a page of its own: it takes --top and the filters, but no other layout option"
+            )
+        _write_page(capture.path, read, rows.top, html)
         return
     is_plain = (plain.stdio or plain.quiet or plain.separator is not None) and not as_json
     query = rows.query(perf, grouped=is_plain)
@@ -130,6 +143,25 @@ def report(
         print_report(make_console(), summarize(session), result)
 
 
+def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
+    from perfspe.output.html import html_page
+
+    # `report --html perf.data` is an easy slip, and would destroy the capture.
+    if os.path.isfile(destination) and (
+        Source.open(destination).read(0, 8) == b"PERFILE2"
+        or (os.path.isfile(path) and os.path.samefile(destination, path))
+    ):
+        raise OptionError(
+            f"--html {destination} would overwrite a capture; name the page, such as report.html"
+        )
+    with opened(path, read) as session:
+        page = html_page(session, top)
+    if destination == "-":
+        write_text(page)
+    else:
+        Path(destination).write_text(page, encoding="utf-8")
+
+
 def _print_about_file(session: Session, header: bool, stats: bool, as_json: bool) -> None:
     from perfspe.output.header_text import header_text, record_counts, stats_text
 
@@ -149,6 +181,8 @@ def _print_plain(
     from perfspe.output.report_text import Layout, report_text
 
     children &= session.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
+    # perf settles its columns before it has read a pipe's events.
+    children &= not session.file.header.pipe
     layout = Layout(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
     lost = sum(session.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
     write_blocks(report_text(result, layout, session.options.filters, lost))

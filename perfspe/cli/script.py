@@ -22,6 +22,9 @@ def script(
     hide_chains: Annotated[
         bool, option("-G", "--hide-call-graph", text="Leave out recorded call chains.")
     ] = False,
+    no_inline: Annotated[
+        bool, option("--no-inline", text="As always: call chains have no inlined frames.")
+    ] = False,
     maps: Annotated[bool, option("--show-mmap-events", text="Print mappings too.")] = False,
     tasks: Annotated[bool, option("--show-task-events", text="Print forks, exits and names too.")] = False,
     switches: Annotated[bool, option("--show-switch-events", text="Print context switches too.")] = False,
@@ -47,7 +50,9 @@ def script(
     ]
     field_list, time_format = FieldList.parse(fields or ()), TimeFormat(ns, reltime)
     request = Script(field_list, perf.synthesis, time_format, not hide_chains, side_band, sys.stdout.isatty())
-    with opened(capture.path, read, like_perf=not field_list.is_table, streams=True) as session:
+    with opened(
+        capture.path, read, like_perf=not field_list.is_table, streams=True, relative_time=reltime
+    ) as session:
         if perf.header or perf.header_only:
             from perfspe.output.header_text import header_text
 

@@ -106,11 +106,16 @@ class ReadOptions:
         ),
     ] = None
 
-    def options(self, like_perf: bool = False) -> Options:
+    def options(self, like_perf: bool = False, relative_time: bool = False) -> Options:
         paths = SearchPaths(self.symfs, self.kallsyms, self.vmlinux, self.buildid_dir, demangle=self.demangle)
         ids = parse_ids("--pid", self.pid), parse_ids("--tid", self.tid), parse_cpus(self.cpu)
         filters = Filters(
-            *ids, split_list(self.comms), split_list(self.dsos), split_list(self.symbols), self.time
+            *ids,
+            split_list(self.comms),
+            split_list(self.dsos),
+            split_list(self.symbols),
+            self.time,
+            relative_time,
         )
         return Options(self.raw, self.cpu_model, paths, filters, like_perf)
 
@@ -137,7 +142,7 @@ class PerfOptions:
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Shows typer the fields of each dataclass parameter as options of the command."""
     groups: dict[str, Any] = {}
-    own, shared = [], []
+    own, shared = list[inspect.Parameter](), list[inspect.Parameter]()
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(group := parameter.annotation):
             groups[name] = group
@@ -161,7 +166,13 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def opened(
-    path: str, read: ReadOptions, *, like_perf: bool = False, streams: bool = False, warns: bool = True
+    path: str,
+    read: ReadOptions,
+    *,
+    like_perf: bool = False,
+    streams: bool = False,
+    warns: bool = True,
+    relative_time: bool = False,
 ) -> Iterator[Session]:
     """Opens a capture; on leaving, says what was lost or is missing.
 
@@ -170,7 +181,7 @@ def opened(
     """
     progress = ProgressBar()
     try:
-        session = Session(path, read.options(like_perf), progress)
+        session = Session(path, read.options(like_perf, relative_time), progress)
         if streams and sys.stdout.isatty():
             progress.stop()
         yield session

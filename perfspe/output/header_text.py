@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from perfspe.output.attr_text import event_line
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import RECORD_NAMES, Record
-from perfspe.samples.dsos import UNKNOWN
 from perfspe.samples.session import Session
 from perfspe.text import printable
 
@@ -145,9 +146,15 @@ def stats_text(file: PerfFile) -> str:
 
 
 def build_id_text(session: Session) -> str:
-    """The header's table if there is one. Otherwise perf lists every mapped binary, and so does this."""
+    """The header's table. Without one, the binaries that were sampled; with trace data, all that are mapped."""
     listed = {printable(path): build_id for path, build_id in session.file.build_ids.items()}
     if not listed:
-        mapped = (dso for dso in session.machine.locator.dsos if dso is not UNKNOWN)
-        listed = dict(sorted((dso.name, dso.id.build_id) for dso in mapped))
+        dsos = session.machine.locator.dsos
+        hit = {
+            dso
+            for samples in session.recorded_samples()
+            for dso in np.unique(samples.rows.location.dso).tolist()
+        }
+        numbers = range(len(dsos)) if session.file.trace else hit
+        listed = {printable(dsos[number].id.path): dsos[number].id.build_id for number in numbers if number}
     return "".join(f"{build_id.hex():40} {name}\n" for name, build_id in sorted(listed.items()))

@@ -112,14 +112,14 @@ class PlaceText:
         addresses, owners, modes = _frames(chains)
         frames = rows.take(owners)
         where = self._machine.locator.locate(frames.space, modes, addresses, frames.place)
-        pieces = [literal("\t"), hexadecimal(where.offset, 16), *self.names(where, fields)]
+        pieces = [literal("\t"), hexadecimal(addresses, 16), *self.names(where, fields)]
         pieces += self.line_below(where) if "srcline" in fields else []
         texts = Texts.assemble([*pieces, literal("\n")], len(addresses))
         return texts.grouped(np.bincount(owners, minlength=len(rows))).pick()
 
 
 def _frames(chains: Ragged) -> tuple[Column, Column, Column]:
-    """The addresses in the chains, their rows and their modes. Marker entries set the mode of what follows."""
+    """The addresses in the chains, with their rows and modes. A marker sets the mode of what follows."""
     entries, owners = chains.flat(), chains.owners()
     is_marker = entries >= _FIRST_MARKER
     positions = np.arange(len(entries))
@@ -128,6 +128,6 @@ def _frames(chains: Ragged) -> tuple[Column, Column, Column]:
     modes = np.full(len(entries), int(Mode.USER))
     for value, mode in _MARKED_MODES.items():
         modes[(marker >= firsts) & (entries.view(np.int64)[marker] == value)] = mode
-    frames_before = np.cumsum(~is_marker) - ~is_marker
+    frames_before: Column = np.cumsum(~is_marker) - ~is_marker
     kept = ~is_marker & (frames_before - frames_before[firsts] < _MOST_FRAMES)
     return entries[kept], owners[kept], modes[kept]

@@ -45,7 +45,7 @@ def _print_section(console: Console, report: Report, section: Section) -> None:
         is_number = key.name in _NUMERIC
         headings.append(Heading(_TITLES.get(key.name, key.header.strip()), is_number, not is_number, is_dull))
     overheads, width = section.overhead()[0].tolist(), 20 if console.width > _ROOMY else 8
-    rows = [
+    rows: list[list[str | Text]] = [
         [f"{overhead:.2f}%", f"{count:,}", bar(console, overhead / 100, width), *labels]
         for overhead, count, *labels in zip(
             overheads, section.samples[0].tolist(), *cells.values(), strict=True

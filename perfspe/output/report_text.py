@@ -1,19 +1,22 @@
 """A report in the plain layout of `perf report --stdio`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from perfspe.analysis.entries import ReportMode
 from perfspe.analysis.report import Report, Section
+from perfspe.analysis.sort_keys import SortKey
+from perfspe.arrays import Column
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, literal
 from perfspe.loops.protocol import Bytes
 from perfspe.samples.filters import Filters
 
 _ROWS_AT_ONCE = 1 << 14
 # The other keys pad themselves, even in the last column.
-_UNPADDED_WHEN_LAST = ("sym", "symoff", "srcline", "simd")
+_UNPADDED_WHEN_LAST = ("sym", "symoff", "srcline", "simd", "locked")
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,7 @@ def report_text(report: Report, layout: Layout, filters: Filters, lost: int) -> 
         hint = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
         notes = "".join("# {}: {}\n".format(*single[key.name]) for key in report.keys if key.name in single)
         yield f"{hint * layout.hint}{notes}#\n# Total Lost Samples: {lost}\n#\n".encode()
-    separator = layout.separator
-    labels = [
-        Texts.of(label.replace(separator, ".") if separator else label for label in own)
-        for own in report.labels
-    ]
+    labels = [_texts(key, own.texts, layout) for key, own in zip(report.keys, report.labels, strict=True)]
     for section in report.sections:
         if not layout.quiet:
             yield _title(report, section, filters).encode()
@@ -79,25 +78,40 @@ def _title(report: Report, section: Section, filters: Filters) -> str:
     return f"{title}# Event count (approx.): {total}\n#\n"
 
 
+class _Column(NamedTuple):
+    texts: Texts
+    ids: Column
+    width: int
+
+
+def _texts(key: SortKey, labels: Iterable[str], layout: Layout) -> Texts:
+    if key.name == "cycles":
+        # perf prints them as a signed 16-bit number.
+        labels = (label if label == "-" else str((int(label) ^ 0x8000) - 0x8000) for label in labels)
+    return Texts.of(label.replace(layout.separator, ".") if layout.separator else label for label in labels)
+
+
+def _column(report: Report, section: Section, index: int, texts: Texts, layout: Layout) -> _Column:
+    key, labels, ids = report.keys[index], report.labels[index], section.labels[index]
+    if key.name == "weight":
+        texts, ids = Texts.of(report.cells(section, index)), np.arange(len(ids))
+    lengths = texts.lengths() if labels.rooms is None else np.array(labels.rooms)
+    width = max(len(key.header), key.width, int(lengths[ids].max(initial=0)))
+    if labels.rooms is not None:
+        texts = _texts(key, (text.encode()[:width].decode(errors="ignore") for text in labels.texts), layout)
+    return _Column(texts, ids, width)
+
+
 def _table(
     report: Report, section: Section, layout: Layout, labels: list[Texts], shown: list[int]
 ) -> Iterator[Bytes]:
     members, separator = len(section.events), layout.separator
     numbers = [(title, 8 * members) for title in (("Children", "Self") if layout.children else ("Overhead",))]
     numbers += [("Samples", 12 * members)] * layout.counts
-    columns = [
-        (Texts.of(report.cells(section, index)), np.arange(len(own)))
-        if key.name == "weight"
-        else (labels[index], own)
-        for index, (key, own) in enumerate(zip(report.keys, section.labels, strict=True))
-    ]
-    widths = [
-        max(len(key.header), key.width, int(texts.lengths()[own].max(initial=0)))
-        for key, (texts, own) in zip(report.keys, columns, strict=True)
-    ]
+    columns = [_column(report, section, index, texts, layout) for index, texts in enumerate(labels)]
     if not layout.quiet:
         titles = [title.rjust(width) for title, width in numbers]
-        titles += [report.keys[index].header.ljust(widths[index]) for index in shown]
+        titles += [report.keys[index].header.ljust(columns[index].width) for index in shown]
         dots = "" if separator else f"# {'  '.join('.' * len(title) for title in titles)}\n#\n"
         yield f"# {(separator or '  ').join(titles)}\n{dots}".encode()
     percents = [
@@ -117,8 +131,8 @@ def _table(
             cells.append([piece for pair in each for piece in pair])
         for index in shown:
             key = report.keys[index]
-            width = 0 if index == shown[-1] and key.name in _UNPADDED_WHEN_LAST else -widths[index]
-            cells.append([columns[index][0].pick(columns[index][1][rows], width)])
+            width = 0 if index == shown[-1] and key.name in _UNPADDED_WHEN_LAST else -columns[index].width
+            cells.append([columns[index].texts.pick(columns[index].ids[rows], width)])
         pieces = [piece for cell in cells for piece in (gap, *cell)][bool(separator) :]
         yield Texts.assemble([*pieces, literal("\n")], len(section.period[0, rows])).data
 

@@ -46,6 +46,8 @@ def script_text(session: Session, script: Script) -> Iterator[Bytes]:
     by_record = script.fields.is_table and script.itrace is None and "event" not in script.fields.typed
     itrace = Itrace((INSTRUCTIONS,)) if by_record else script.itrace or Itrace()
     names = session.event_names(itrace)
+    # Only in a capture with trace data does perf script still know a thread after its exit.
+    session.machine.forgets_exited_threads = not script.fields.is_table and session.file.trace is None
     fields = _fields_by_event(session, script, len(names))
     streams: list[Iterator[Samples]] = []
     if by_record:
@@ -55,7 +57,7 @@ def script_text(session: Session, script: Script) -> Iterator[Bytes]:
     if session.queues and itrace.groups:
         streams.append(session.spe_samples(itrace))
     if script.time_format.relative:
-        streams = _find_origin(streams, script.time_format)
+        streams = _find_origin(session, streams, script)
     layout: RecordTable | SampleText
     if script.fields.is_table:
         layout = RecordTable(session.machine, names, script.fields.table_columns, script.time_format)
@@ -71,9 +73,14 @@ def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:
     return layout.lines(samples), lambda: samples.expand(samples.rows.place)
 
 
-def _find_origin(streams: list[Iterator[Samples]], time_format: TimeFormat) -> list[Iterator[Samples]]:
+def _find_origin(
+    session: Session, streams: list[Iterator[Samples]], script: Script
+) -> list[Iterator[Samples]]:
     firsts = [(first, stream) for stream in streams if (first := next(stream, None))]
-    time_format.origin = min((int(first.rows.time[0]) for first, _ in firsts), default=0)
+    times = [int(first.rows.time[0]) for first, _ in firsts]
+    for table in (session.file.tables[kind] for kind in script.side_band):
+        times += np.sort(table["time"][(table["time"] > 0) & session.keeps_cpu(table["at_cpu"])])[:1].tolist()
+    script.time_format.origin = min(times, default=0)
     return [chain([first], stream) for first, stream in firsts]
 
 
@@ -136,9 +143,10 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
     for first in range(0, len(order), _LINES_AT_ONCE):
         chosen = order[first : first + _LINES_AT_ONCE]
         rows = Rows(session.machine, everything.take(chosen))
-        # The name is that of the thread which the record is about, once the record has taken effect.
+        # The name is that of the thread which the record is about, once it has taken effect (an exit, before).
         subjects, threads = rows.batch["subject"], session.machine.threads
-        rows.comm = threads.comm(threads.find_after(subjects, rows.place, rows.batch["order"]), subjects)
+        orders = rows.batch["order"] - (np.array(script.side_band)[kinds[chosen]] == Record.EXIT)
+        rows.comm = threads.comm(threads.find_after(subjects, rows.place, orders), subjects)
         texts = np.empty(len(chosen), object)
         for number, kind in enumerate(script.side_band):
             own = kinds[chosen] == number

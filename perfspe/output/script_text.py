@@ -13,7 +13,7 @@ from perfspe.samples.branches import FLAG_EVENTS, BranchType, branch_type
 from perfspe.samples.data_source_text import data_src_text
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows, SpeRows
-from perfspe.samples.synthesis import Samples
+from perfspe.samples.synthesis import Samples, SpeSamples
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class, operation
 
@@ -35,7 +35,10 @@ def flags_text(op_code: int, events: int) -> str:
     op = operation(op_code)
     if op.kind != Class.BRANCH:
         return ""
-    name = _FLAG_NAMES.get(branch_type(op), "jmp")
+    kind = branch_type(op)
+    # perf has no name for these two, and spells out their flags only while they have no others.
+    is_nameless = kind in (BranchType.COND_CALL, BranchType.COND_RET) and events & FLAG_EVENTS
+    name = "" if is_nameless else _FLAG_NAMES.get(kind, "jmp")
     outcomes = [
         word for word, event in (("miss", "mispredict"), ("not_taken", "not-taken")) if events & EVENT[event]
     ]
@@ -126,20 +129,11 @@ class SampleText:
         # Each part belongs to a row (True) or to a sample. A record's parts are written once for its samples.
         parts = [(True, self._start.pieces(rows, fields))]
         if "period" in fields:
-            period = literal(f"{samples.fixed_period:10} ")
-            parts.append(
-                (True, [period] if samples.fixed_period else [decimal(samples.period, 10), literal(" ")])
-            )
+            parts.append((True, [decimal(samples.period, 10), literal(" ")]))
         if "event" in fields:
             parts.append((False, [self._events.pick(samples.event)]))
         if "flags" in fields:
-            is_spe = isinstance(rows, SpeRows)
-            keys = (
-                (rows.spe.op, rows.spe.events & FLAG_EVENTS)
-                if is_spe
-                else (np.zeros(len(rows), np.int64),) * 2
-            )
-            parts.append((True, [self._flags(*keys)]))
+            parts.append((False, [self._flags_piece(samples)]))
         if "addr" in fields:
             names = self._places.names(rows.locate(samples.addr), fields) if ADDR_NAMES in fields else []
             parts.append((False, [hexadecimal(samples.addr, 16), *names]))
@@ -148,13 +142,21 @@ class SampleText:
             parts.append(
                 (False, [self._places.branch_stacks(samples.own_rows, samples.branches, style, fields)])
             )
-        parts.append((True, [hexadecimal(rows.phys_addr, 16)] if "phys_addr" in fields else []))
+        if "phys_addr" in fields:
+            parts.append((False, [hexadecimal(samples.phys_addr, 16)]))
         parts.append((True, [literal("\n")]))
         pieces: list[Piece] = []
         for by_row, run in groupby(parts, lambda part: part[0] and samples.index is not None):
             joined = [piece for _, own in run for piece in own]
             pieces += [Texts.assemble(joined, len(rows)).pick(samples.index)] if by_row and joined else joined
         return Texts.assemble(pieces, len(samples))
+
+    def _flags_piece(self, samples: Samples) -> Piece:
+        if isinstance(samples, SpeSamples):
+            # Operation 0 is not a branch, so it has no flags.
+            ops = samples.expand(samples.rows.spe.op) * samples.follows_target
+            return self._flags(ops, samples.expand(samples.rows.spe.events & FLAG_EVENTS))
+        return literal("", _FLAGS_WIDTH + 3)
 
     def _measurements(self, rows: Rows, fields: frozenset[str]) -> list[Piece]:
         pieces = []

@@ -41,12 +41,14 @@ def _switch(row: Any) -> str:
     direction = "IN" if not out else "OUT preempt" if row["misc"] & layouts.MISC_SWITCH_PREEMPT else "OUT"
     if "next_prev_pid" not in row:
         return f" {direction:11}"
-    return f" {direction:11}  {'next' if out else 'prev'} pid/tid: {row['next_prev_pid']:5}/{row['next_prev_tid']:<5}"
+    other = "{next_prev_pid:5}/{next_prev_tid:<5}".format_map(row)
+    return f" {direction:11}  {'next' if out else 'prev'} pid/tid: {other}"
 
 
 def _aux(row: Any) -> str:
     letters = "".join(str(flag.name)[0] for flag in AuxFlag if row["flags"] & flag)
-    return f" offset: {_hex(row['aux_offset'])} size: {_hex(row['aux_size'])} flags: {_hex(row['flags'])} [{letters}]"
+    offset, size, flags = (_hex(row[name]) for name in ("aux_offset", "aux_size", "flags"))
+    return f" offset: {offset} size: {size} flags: {flags} [{letters}]"
 
 
 def _auxtrace(row: Any) -> str:

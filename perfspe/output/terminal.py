@@ -42,7 +42,7 @@ def bar(console: Console, fraction: float, width: int) -> Text:
 
 @dataclass(frozen=True)
 class Heading:
-    """A column. Only `elastic` ones are cut to fit, the widest first; `optional` ones go before that hurts."""
+    """A column. `elastic` ones are cut to fit, widest first; `optional` ones go before that hurts."""
 
     title: str
     numeric: bool = False
@@ -96,6 +96,16 @@ def _fit(room: int, headings: Sequence[Heading], cells: Sequence[Sequence[Text]]
     return {index: min(width, cap) if headings[index].elastic else width for index, width in widths.items()}
 
 
+def print_labelled(console: Console, entries: Sequence[tuple[Text, str]]) -> None:
+    """Prints each text wrapped, beside its label."""
+    indent = max((label.cell_len for label, _ in entries), default=0) + _GAP
+    for label, text in entries:
+        for number, line in enumerate(Text(text).wrap(console, max(console.width - indent, _NARROWEST_TEXT))):
+            line.rstrip()
+            lead = Text() if number else label
+            console.print(Text.assemble(lead, " " * (indent - lead.cell_len), line), soft_wrap=True)
+
+
 def duration_text(nanoseconds: int) -> str:
     unit, scale = next(
         (pair for pair in (("s", 1e9), ("ms", 1e6), ("us", 1e3)) if nanoseconds >= pair[1]), ("ns", 1)
@@ -103,7 +113,7 @@ def duration_text(nanoseconds: int) -> str:
     return f"{nanoseconds / scale:,.{2 * (scale > 1)}f} {unit}"
 
 
-def print_summary(console: Console, summary: Summary) -> None:
+def print_summary(console: Console, summary: Summary, with_losses: bool = True) -> None:
     facts = {
         "host": summary.host,
         "core": ", ".join(summary.cores),
@@ -120,5 +130,5 @@ def print_summary(console: Console, summary: Summary) -> None:
             line = Text()
         line = Text("   ").join([line, fact] if line else [fact])
     console.print(line)
-    for loss in summary.losses:
+    for loss in summary.losses if with_losses else ():
         console.print(Text.assemble(("lost ", "bold red"), loss.message))

@@ -85,7 +85,7 @@ def _snoop_from_events(events: int) -> str:
 
 def _origin(core: Core, kind: Class, code: int, events: int) -> Origin:
     """The core's table comes first; the event bits fill in what it leaves open."""
-    if core.sources and kind == Class.STORE:
+    if kind == Class.STORE and (code in core.sources if core.infers_unlisted_stores else core.sources):
         return Origin("", "na")
     listed = core.sources.get(code, Origin(""))
     return Origin(
@@ -104,8 +104,8 @@ def data_src(core: Core, event_filter: int, op_code: int, code: int, events: int
     level, number = _LEVELS[origin.level]
     snoop = origin.snoop or ("none" if event_filter & EVENT["snooped"] else "na")
     tlb = _TLB_MISS if events & EVENT["tlb-miss"] else _TLB_HIT if events & EVENT["tlb-access"] else 0
-    remote = (
-        (origin.level in _OFF_CHIP and origin.level != "cache-1-hop") or bool(events & EVENT["remote-access"])
+    remote = (origin.level in _OFF_CHIP and origin.level != "cache-1-hop") or bool(
+        events & EVENT["remote-access"]
     )
     return (
         _OPS.get(op.kind, 1)

@@ -66,7 +66,8 @@ def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int) -> Dso:
     base = os.path.basename(path)
     module = re.fullmatch(rb"(.+)\.ko(\.\w+)?", base)
     short_name = b"[%s]" % module[1] if module else base
-    return _dso(Kind.MODULE, path, short_name.replace(b"-", b"_"), build_id=build_id, load_address=start)
+    name = printable(short_name.replace(b"-", b"_"))
+    return Dso(BinaryId(Kind.MODULE, path, build_id, start), name, name)
 
 
 def kernel_symbol_dso(name: bytes) -> Dso:

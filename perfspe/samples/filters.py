@@ -13,6 +13,7 @@ from perfspe.errors import OptionError
 from perfspe.samples.locator import NO_SYMBOL
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
+from perfspe.text import printable
 
 _LAST = (1 << 64) - 1
 _SECONDS = r"(\d{1,11}(?:\.\d{0,9})?|\.\d{1,9})?"
@@ -33,6 +34,8 @@ class Filters:
     dsos: Sequence[str] = ()
     symbols: Sequence[str] = ()
     time: str | None = None
+    time_is_relative: bool = False
+    """Whether seconds in `time` count from the first sample."""
 
 
 def parse_ids(option: str, text: str | None) -> list[int]:
@@ -65,7 +68,9 @@ def split_list(text: str | None) -> list[str]:
     return [word.strip() for word in words if word.strip()]
 
 
-def parse_times(text: str, extent: Callable[[], tuple[int, int]]) -> list[tuple[int, int]]:
+def parse_times(
+    text: str, extent: Callable[[], tuple[int, int]], relative: bool = False
+) -> list[tuple[int, int]]:
     """Inclusive ranges in nanoseconds. Percentages refer to the first and last time that `extent` gives."""
     if "%" in text:
         shares = [_percent_range(word.strip()) for word in text.split(",")]
@@ -75,14 +80,14 @@ def parse_times(text: str, extent: Callable[[], tuple[int, int]]) -> list[tuple[
             (first + round(low * (last - first)), first + round(high * (last - first)) - (high != 1))
             for low, high in shares
         ]
-    ranges = []
+    ranges, origin = [], extent()[0] if relative else 0
     for word in [text.replace(" ", "")] if text.count(",") == 1 else text.split():
         if not (match := re.fullmatch(f"{_SECONDS}(?:,{_SECONDS})?", word)):
             raise OptionError(f"--time: cannot read {word!r}; give {_TIME_FORMS}")
         start, end = (int(Fraction(seconds or 0) * 10**9) for seconds in match.groups())
         if end and end < start:
             raise OptionError(f"--time: {word!r} ends before it starts")
-        ranges.append((min(start, _LAST), min(end or _LAST, _LAST)))
+        ranges.append((min(origin + start, _LAST), min(origin + (end or _LAST), _LAST)))
     return ranges or [(0, _LAST)]
 
 
@@ -125,7 +130,7 @@ class NameFilter:
 
     def _keeps_dso(self, number: int) -> bool:
         dso = self._machine.locator.dsos[number]
-        return dso.name in self._filters.dsos or dso.short_name in self._filters.dsos
+        return not {dso.name, dso.short_name, printable(dso.id.path)}.isdisjoint(self._filters.dsos)
 
     def _keeps_symbol(self, symbol: int) -> bool:
         return symbol != NO_SYMBOL and self._machine.locator.symbol_name(symbol) in self._filters.symbols

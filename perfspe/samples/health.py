@@ -80,14 +80,16 @@ def _losses(session: Session) -> Iterator[Finding]:
     for kind, noun in ((Record.LOST, "record"), (Record.LOST_SAMPLES, "sample")):
         table = file.tables[kind][file.tables[kind]["lost"] > 0]
         if len(table):
-            message = f"the kernel lost {counted(sum(table['lost'].tolist()), noun)} (at offset {table['offset'][0]:#x})"
+            lost = counted(sum(table["lost"].tolist()), noun)
+            message = f"the kernel lost {lost} (at offset {table['offset'][0]:#x})"
             yield Finding(
                 f"lost-{noun}s", "loss", message, "record with a larger buffer (-m) or a longer period (-c)"
             )
     notes = file.tables[Record.AUX]
     for flag, name, what, remedy in _AUX_FAULTS if session.machine.has_spe else ():
         if len(hit := notes[notes["flags"] & int(flag) != 0]):
-            message = f"{len(hit):,} of {counted(len(notes), 'AUX buffer')} {what} (at offset {hit['offset'][0]:#x})"
+            share = f"{len(hit):,} of {counted(len(notes), 'AUX buffer')}"
+            message = f"{share} {what} (at offset {hit['offset'][0]:#x})"
             yield Finding(name, "loss", message, remedy)
     if faults := decoder_faults(session):
         bad = f" and {counted(faults.bad_bytes, 'bad byte')}" if faults.bad_bytes else ""

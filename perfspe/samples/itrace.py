@@ -44,7 +44,10 @@ GROUPS |= {
     if name not in GROUPS
 }
 
-LETTERS = "f (L1), m (LLC), t (TLB), b (branch; also c, r), a (remote), M (memory), i or iNi (every Nth), l or lN (branch stack), e, g"
+LETTERS = (
+    "f (L1), m (LLC), t (TLB), b (branch; also c, r), a (remote), M (memory), i or iNi (every Nth record), "
+    "l or lN (branch stack), e, g"
+)
 _FULL_DEPTH = 64
 _TOKEN = re.compile(r"i(?:(\d{1,18})(i|t|[mun]s)?)?|([lg])(\d{0,9})|[fmtbcraMe, ]")
 

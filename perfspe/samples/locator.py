@@ -47,13 +47,20 @@ class Locations:
     @lazy
     def symbol(self) -> Column:
         """The dso times 2**32 plus the index in its table, or NO_SYMBOL."""
-        ids, (symbols, _) = self._found
-        return symbols.take(ids)
+        return self._result(0)
 
     @lazy
     def symoff(self) -> Column:
-        ids, (_, offsets) = self._found
-        return offsets.take(ids)
+        return self._result(1)
+
+    @lazy
+    def in_object(self) -> Column:
+        """Whether the symbol is a data object."""
+        return self._result(2)
+
+    def _result(self, index: int) -> Column:
+        ids, results = self._found
+        return results[index].take(ids)
 
 
 class Locator:
@@ -165,22 +172,18 @@ class Locator:
 
     def _find_symbols(self, numbers: Column, offsets: Column) -> list[Column]:
         symbols, symoffs = np.full(len(offsets), NO_SYMBOL), np.zeros(len(offsets), np.uint64)
+        objects = np.zeros(len(offsets), bool)
         for dso, binary, rows in self.by_dso(numbers):
             self.searched.add(dso)
             indexes = binary.symbols.find(offsets[rows])
             rows, indexes = rows[indexes >= 0], indexes[indexes >= 0]
             symbols[rows], symoffs[rows] = dso << 32 | indexes, offsets[rows] - binary.symbols.starts[indexes]
-        return [symbols, symoffs]
+            objects[rows] = binary.symbols.objects[indexes]
+        return [symbols, symoffs, objects]
 
     def symbol_name(self, symbol: int) -> str:
         dso, index = divmod(symbol, 1 << 32)
         return "[unknown]" if symbol == NO_SYMBOL else self.binary(dso).symbols.names([index])[0]
-
-    def is_variable(self, symbol: int) -> bool:
-        dso, index = divmod(symbol, 1 << 32)
-        binary, start = self.binary(dso), self.binary(dso).symbols.starts[index : index + 1]
-        is_kernel = self.dsos[dso].id.kind == Kind.KERNEL
-        return bool(binary.variables.find(start if is_kernel else binary.elf_addresses(start))[0] >= 0)
 
     def source_lines(self, numbers: Column, offsets: Column) -> list[SourceLine | None]:
         """The source line at each dso and offset. Ask for many at once: each call may start a program."""

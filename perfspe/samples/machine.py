@@ -26,9 +26,13 @@ class Machine:
 
     def __init__(self, file: PerfFile, paths: SearchPaths, cpu_model: str | None, like_perf: bool) -> None:
         self.file = file
-        self._paths = replace(paths, capture_dir=file.directory)
+        # As in perf, a symfs of / is the host itself.
+        symfs = None if paths.symfs == "/" else paths.symfs
+        self._paths = replace(paths, symfs=symfs, capture_dir=file.directory)
         self._given_midr = None if cpu_model is None else parse_cpu_model(cpu_model)
         self._like_perf = like_perf
+        self.forgets_exited_threads = False
+        """Set this before the first row is read."""
         self.has_spe = file.trace is not None and file.trace.kind == SPE
         self.timeless = not any(Sample.TIME in event.sample_type for event in file.events)
         self.clock = Clock.of(file.time_conv)
@@ -41,7 +45,7 @@ class Machine:
 
     @lazy
     def threads(self) -> Threads:
-        return Threads(self.file)
+        return Threads(self.file, self.forgets_exited_threads)
 
     @lazy
     def locator(self) -> Locator:

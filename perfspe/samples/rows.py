@@ -13,6 +13,7 @@ from perfspe.samples.machine import Machine
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 from perfspe.spe.records import Records
+from perfspe.timeline.threads import NO_SPACE
 
 # perf keeps only this much of a data source packet.
 _SOURCE_CODE_BITS = 0xFFFF
@@ -68,10 +69,11 @@ class Rows:
     @lazy
     def space(self) -> Column:
         """The address space: the thread's, or its process's if the thread was never announced."""
-        threads, states = self.machine.threads, self.thread
-        if (states < 0).any():
-            states = np.where(states < 0, threads.find(self.pid, self.place), states)
-        return threads.space.take(states)
+        threads = self.machine.threads
+        spaces = threads.space.take(self.thread)
+        if (unknown := spaces == NO_SPACE).any():
+            spaces = np.where(unknown, threads.space.take(threads.find(self.pid, self.place)), spaces)
+        return spaces
 
     @lazy
     def location(self) -> Locations:

@@ -101,7 +101,7 @@ class Session:
         if self.machine.timeless and not self.file.raw:
             remedy = "record per CPU with timestamps: perf record -e arm_spe/ts_enable=1/ -T"
             raise MissingDataError(f"--time: {self.file.name} has no times; {remedy}")
-        return parse_times(self.options.filters.time, self._extent)
+        return parse_times(self.options.filters.time, self._extent, self.options.filters.time_is_relative)
 
     def _extent(self) -> tuple[int, int]:
         stated = self.file.features.get(Feature.SAMPLE_TIME)

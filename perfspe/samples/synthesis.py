@@ -49,6 +49,10 @@ class Samples:
         return self.rows.addr
 
     @lazy
+    def phys_addr(self) -> Column:
+        return self.rows.phys_addr
+
+    @lazy
     def branches(self) -> Ragged:
         return self.rows.batch.ragged("branches")
 
@@ -77,7 +81,7 @@ class SpeSamples(Samples):
         return np.full(len(self.rows), self._itrace.period, np.uint64)
 
     @lazy
-    def _follows_target(self) -> Mask:
+    def follows_target(self) -> Mask:
         return np.array([group.follows_target for group in self._itrace.groups]).take(self._group)
 
     @lazy
@@ -85,13 +89,18 @@ class SpeSamples(Samples):
         records = self.rows.spe
         if self.index is None:
             return records.target if self._itrace.groups[0].follows_target else records.addr
-        return np.where(self._follows_target, self.expand(records.target), self.expand(records.addr))
+        return np.where(self.follows_target, self.expand(records.target), self.expand(records.addr))
+
+    @lazy
+    def phys_addr(self) -> Column:
+        has_data = np.array([group != BRANCH for group in self._itrace.groups]).take(self._group)
+        return self.expand(self.rows.phys_addr) * has_data
 
     @lazy
     def branches(self) -> Ragged:
         stacks = branch_stacks(self.rows.spe, self._itrace.stack_depth)
         starts, counts = self.expand(stacks.starts), self.expand(stacks.counts)
-        return Ragged(stacks.values, starts, counts * self._follows_target)
+        return Ragged(stacks.values, starts, counts * self.follows_target)
 
 
 class Synthesizer:

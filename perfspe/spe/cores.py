@@ -53,6 +53,8 @@ class Core:
     part: int
     sources: Mapping[int, Origin] = field(default_factory=dict, compare=False)
     own_events: Mapping[int, str] = field(default_factory=dict, compare=False)
+    infers_unlisted_stores: bool = False
+    """A store has no level on a listed core; here, one with an unlisted code takes it from the events."""
 
     @property
     def midr(self) -> int:
@@ -76,7 +78,7 @@ CORES = (
     Core("cortex-x4", 0x41, 0xD82, _ARM),
     Core("cortex-x925", 0x41, 0xD85, _ARM),
     Core("nvidia-olympus", 0x4E, 0x010, _ARM),
-    Core("ampereone", 0xC0, 0xAC4, _AMPERE_ONE),
+    Core("ampereone", 0xC0, 0xAC4, _AMPERE_ONE, infers_unlisted_stores=True),
     Core("hip12", 0x48, 0xD06, _HIP12),
 )
 _BY_MIDR = {core.midr: core for core in CORES}

@@ -65,7 +65,7 @@ _FLAGS = {
 
 # Payload patterns by class, from bit 7 down: letters are flags, `e` is a size and `.` is anything.
 _SUBCLASSES = (
-    {"00000vfc": "", "0eee1pf.": "sve", "1eee1ef.": "sme", "........": "reserved"},
+    {"00000vfc": "", "0eee1pf0": "sve", "1eee1ef0": "sme", "........": "reserved"},
     {
         "0000000.": "gp",
         "0000010.": "simd",

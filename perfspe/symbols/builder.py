@@ -129,7 +129,8 @@ class TableBuilder:
             return np.where(found >= 0, np.argsort(order)[entries[found]], -1)
 
         replayed = self._like_perf and len(self) <= _MAX_REPLAYED_SYMBOLS
-        return SymbolTable(starts, ends, name_of, as_perf_finds if replayed else None)
+        objects = np.append(self._infos[leaders] & 15 == STT_OBJECT, np.zeros(len(self._stubs), bool))[order]
+        return SymbolTable(starts, ends, name_of, as_perf_finds if replayed else None, objects)
 
     def _ranks(self, symbols: Column) -> Column:
         types, bindings = self._infos[symbols] & 15, self._infos[symbols] >> 4

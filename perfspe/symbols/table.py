@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.symbols.demangle import spell
 
 
@@ -22,9 +22,12 @@ class SymbolTable:
         ends: Column,
         name_of: Callable[[int], str],
         arbiter: Callable[[Column], Column] | None = None,
+        objects: Mask | None = None,
     ) -> None:
         self.starts = starts
         self.ends = ends
+        self.objects = np.zeros(len(starts), bool) if objects is None else objects
+        """Which symbols are data objects."""
         self._name_of = name_of
         self._arbiter = arbiter
         self._names: dict[int, str] = {}

@@ -73,7 +73,7 @@ class Queue:
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
             tally.last_tick = int(place[-1])
-            tally.first_tick = tally.first_tick or int(place[min(place.searchsorted(1), len(place) - 1)])
+            tally.first_tick = tally.first_tick or int(place[min(int(place.searchsorted(1)), len(place) - 1)])
             if reading.every > 1:
                 first = min((-seen - 1) % reading.every, len(batch))
                 batch = batch.take(np.arange(first, len(batch), min(reading.every, rows + 8)))

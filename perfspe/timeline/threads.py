@@ -14,7 +14,7 @@ from perfspe.text import printable
 KERNEL_SPACE = 0
 NO_SPACE = 1
 _UNNAMED = -1
-_SEEN, _NAMED, _FORKED, _MAPPED = range(4)
+_SEEN, _NAMED, _FORKED, _MAPPED, _EXITED = range(5)
 
 
 @dataclass
@@ -31,10 +31,10 @@ class _Thread:
 class Threads:
     """A state is a thread between two changes. Each column has a last entry that stands for "unknown".
 
-    Like perf, it keeps a thread after its exit and a mapping across an exec: SPE records can trail both.
+    Like perf, it keeps a mapping across an exec and, by default, a thread after its exit: samples trail both.
     """
 
-    def __init__(self, file: PerfFile) -> None:
+    def __init__(self, file: PerfFile, forgets_exited: bool = False) -> None:
         self.names: Catalog[str] = Catalog("swapper")
         self._space_origins = [(-1, 0), (-1, 0)]
         self._live: dict[int, _Thread] = {}
@@ -45,12 +45,12 @@ class Threads:
         }
         """The address space of each row of the mapping tables."""
         self._name(self._find(0, 0), 0)
-        self._replay(file)
+        self._replay(_steps(file, forgets_exited), file.names)
         rows = [(thread.tid, *state, thread.comm(0), thread.comm(-1)) for thread, *state in self._states]
         unknown = (-1, 0, 0, -1, NO_SPACE, _UNNAMED, _UNNAMED, _UNNAMED)
         columns = np.array([*rows, unknown]).T.copy()
         tids, self._since, self._order, self.pid, self.space, self._comm, first, self._last_comm = columns
-        self._settled_comm = np.where(self._comm == _UNNAMED, first, self._comm)
+        self._settled_comm: Column = np.where(self._comm == _UNNAMED, first, self._comm)
         self._history = History(tids[:-1], self._since[:-1])
         by_tid = np.argsort(tids[:-1], kind="stable")
         self._previous = np.full(len(tids), -1)
@@ -85,16 +85,20 @@ class Threads:
     def name(self, key: int) -> str:
         return self.names.values[key] if key >= 0 else f":{-key - (1 << 32)}"
 
-    def _replay(self, file: PerfFile) -> None:
-        for place, order, action, pid, tid, *details in _steps(file).tolist():
+    def _replay(self, steps: Column, names: list[bytes]) -> None:
+        for place, order, action, pid, tid, *details in steps.tolist():
             self._now = place, order
             if action == _FORKED:
                 parent_pid, parent_tid, synthesized = details
                 self._fork(pid, tid, self._find(parent_pid, parent_tid), not synthesized)
                 continue
+            if action == _EXITED:
+                self._live.pop(tid, None)
+                self._note(_Thread(-1, tid, NO_SPACE))
+                continue
             thread = self._find(pid, tid)
             if action == _NAMED:
-                self._name(thread, self.names.number(printable(file.names[details[0]])))
+                self._name(thread, self.names.number(printable(names[details[0]])))
             elif action == _MAPPED:
                 kind, row, _ = details
                 self.map_spaces[kind][row] = thread.space
@@ -133,7 +137,7 @@ def _keys(comms: Column, states: Column, tids: Column) -> Column:
     return np.where(found == _UNNAMED, -tids - (1 << 32), found) if (found == _UNNAMED).any() else found
 
 
-def _steps(file: PerfFile) -> Column:
+def _steps(file: PerfFile, with_exits: bool) -> Column:
     """Rows of place, order, action, pid, tid and three details, in the order in which they take effect."""
 
     def steps(table: Column, action: int, pid: str, tid: str, *details: Column) -> Column:
@@ -163,6 +167,8 @@ def _steps(file: PerfFile) -> Column:
         first_sightings(Record.SWITCH_CPU_WIDE, "next_prev_pid", "next_prev_tid"),
         first_sightings(Record.ITRACE_START, "pid", "tid"),
     ]
+    if with_exits:
+        parts.append(steps(file.tables[Record.EXIT], _EXITED, "pid", "tid"))
     for kind in (Record.MMAP, Record.MMAP2):
         table = file.tables[kind]
         rows = np.flatnonzero(~np.isin(table["misc"] & MODE_MASK, (Mode.KERNEL, Mode.GUEST_KERNEL)))

@@ -1,0 +1,242 @@
+"""How a capture was recorded, what it holds, and how healthy it is."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from perfspe.analysis.summary import Summary, summarize
+from perfspe.perfdata.events import Event
+from perfspe.perfdata.features import Feature
+from perfspe.perfdata.layouts import AuxFlag, Record
+from perfspe.samples.health import RECORD_THREADS, Finding, counted, decoder_faults, findings
+from perfspe.samples.locator import NO_SYMBOL
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.session import Session
+from perfspe.spe.cores import core_of
+from perfspe.spe.packets import Slot
+from perfspe.timeline.queues import is_snapshot
+
+# The terms of `perf record -e arm_spe/.../`: the attr field that holds each, its first bit and its width.
+_SPE_TERMS = {
+    "ts_enable": ("config", 0, 1),
+    "pa_enable": ("config", 1, 1),
+    "pct_enable": ("config", 2, 1),
+    "jitter": ("config", 16, 1),
+    "branch_filter": ("config", 32, 1),
+    "load_filter": ("config", 33, 1),
+    "store_filter": ("config", 34, 1),
+    "discard": ("config", 35, 1),
+    "event_filter": ("config1", 0, 64),
+    "min_latency": ("config2", 0, 16),
+    "inv_event_filter": ("config3", 0, 64),
+}
+_PACKETS = {
+    "pc": Slot.PC,
+    "operation": Slot.OPERATION,
+    "events": Slot.EVENTS,
+    "total_latency": Slot.TOTAL,
+    "issue_latency": Slot.ISSUE,
+    "translation_latency": Slot.TRANSLATION,
+    "data_address": Slot.DATA,
+    "physical_address": Slot.PHYSICAL,
+    "data_source": Slot.SOURCE,
+    "branch_target": Slot.TARGET,
+    "previous_target": Slot.PREVIOUS_TARGET,
+    "context": Slot.CONTEXT,
+    "timestamp": Slot.TIMESTAMP,
+}
+_LOADS = "record loads: add load_filter=1 to the event, or leave out all the filters"
+_IF_ABSENT = {
+    "timestamp": "add ts_enable=1 to the event, and record per CPU",
+    "data_address": _LOADS,
+    "physical_address": "add pa_enable=1 to the event, as root",
+    "data_source": f"{_LOADS}; some cores have no such packet",
+    "branch_target": "record branches: add branch_filter=1 to the event, or leave out all the filters",
+}
+
+
+@dataclass(frozen=True)
+class EventFacts:
+    name: str
+    period: int | None
+    frequency: int | None
+    samples: int
+    spe_terms: dict[str, int] | None
+    """For an SPE event, the terms that are set."""
+
+
+@dataclass(frozen=True)
+class CpuFacts:
+    cpu: int | None
+    tid: int | None
+    core: str
+    records: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class BinaryFacts:
+    path: str
+    build_id: str | None
+    samples: int
+    unnamed: int
+    found: str | None
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    summary: Summary
+    container: list[str]
+    recording: dict[str, str | None]
+    events: list[EventFacts]
+    cpus: list[CpuFacts]
+    packets: dict[str, int]
+    """How many records hold each."""
+    health: dict[str, int]
+    binaries: list[BinaryFacts]
+    findings: list[Finding]
+
+
+def inspect(session: Session) -> Inspection:
+    counts, packets = Counter[str](), Counter(dict.fromkeys(_PACKETS, 0))
+    by_dso = np.zeros((2, len(session.machine.locator.dsos)), np.int64)
+    recorded = (samples.rows for samples in session.recorded_samples())
+    every_batch: Iterator[Rows] = chain(recorded, session.records(ordered=False))
+    for rows in every_batch:
+        where = rows.location
+        by_dso[0] += np.bincount(where.dso, minlength=by_dso.shape[1])
+        by_dso[1] += np.bincount(where.dso[where.symbol == NO_SYMBOL], minlength=by_dso.shape[1])
+        counts["no_thread"] += int((rows.tid == -1).sum())
+        if isinstance(rows, SpeRows):
+            packets.update({name: int(rows.spe.has(slot).sum()) for name, slot in _PACKETS.items()})
+    counts.update(samples=int(by_dso[0].sum()), no_map=int(by_dso[0, 0]), no_symbol=int(by_dso[1, 1:].sum()))
+    health = _losses(session) | {
+        name: counts[name] for name in ("samples", "no_thread", "no_map", "no_symbol")
+    }
+    found = findings(session)
+    found += _gaps(health, packets, {finding.kind for finding in found}) if not session.file.raw else ()
+    return Inspection(
+        summarize(session),
+        _container(session),
+        _recording(session),
+        [
+            _event(session, number, event)
+            for number, event in enumerate(session.file.events)
+            if not event.is_dummy
+        ],
+        _cpus(session),
+        dict(packets) if session.machine.has_spe else {},
+        health,
+        _binaries(session, *by_dso.tolist()),
+        found,
+    )
+
+
+def _container(session: Session) -> list[str]:
+    file = session.file
+    traits = {
+        "bare SPE bytes": file.raw,
+        "simpleperf": file.simpleperf.wrote_the_file,
+        "pipe mode": file.header.pipe,
+        "file mode": not file.raw and not file.header.pipe,
+        "directory": Feature.DIR_FORMAT in file.features,
+        "zstd": bool(file.record_counts[Record.COMPRESSED] or file.record_counts[Record.COMPRESSED2]),
+        "snapshots": is_snapshot(file),
+    }
+    return [trait for trait, holds in traits.items() if holds]
+
+
+def _recording(session: Session) -> dict[str, str | None]:
+    get = session.file.features.get
+    return {
+        "command": " ".join(get(Feature.CMDLINE) or ()) or None,
+        "perf_version": get(Feature.VERSION) or None,
+        "kernel": get(Feature.OSRELEASE),
+        "arch": get(Feature.ARCH),
+        "trace": session.file.trace.name if session.file.trace else None,
+    }
+
+
+def _event(session: Session, number: int, event: Event) -> EventFacts:
+    attr, trace, terms = event.attr, session.file.trace, None
+    pmu = session.file.pmus.get(attr.type, event.name)
+    # simpleperf's metadata does not say which event is SPE's; it comes first.
+    is_spe = trace and (pmu.startswith("arm_spe") or (attr.type == trace.pmu if trace.pmu else not number))
+    if is_spe and session.machine.has_spe:
+        values = {
+            name: attr[field] >> bit & (1 << width) - 1 for name, (field, bit, width) in _SPE_TERMS.items()
+        }
+        terms = {name: value for name, value in values.items() if value}
+    period, frequency = (None, attr.sample_period) if event.flag("freq") else (attr.sample_period, None)
+    return EventFacts(event.name, period, frequency, session.file.sample_counts[number], terms)
+
+
+def _cpus(session: Session) -> list[CpuFacts]:
+    def known(number: int) -> int | None:
+        return None if number == -1 else number
+
+    return [
+        CpuFacts(
+            known(queue.cpu),
+            known(queue.tid),
+            core_of(session.machine.cpu(queue.cpu).midr).name,
+            queue.tally.records,
+            queue.size,
+        )
+        for queue in session.queues
+        if session.keeps_cpu(np.array([queue.cpu]))[0]
+    ]
+
+
+def _losses(session: Session) -> dict[str, int]:
+    tables, faults = session.file.tables, decoder_faults(session)
+    flags = tables[Record.AUX]["flags"]
+    return {
+        "lost_records": sum(tables[Record.LOST]["lost"].tolist()),
+        "lost_samples": sum(tables[Record.LOST_SAMPLES]["lost"].tolist()),
+        "truncated_buffers": int(np.count_nonzero(flags & int(AuxFlag.TRUNCATED))),
+        "partial_buffers": int(np.count_nonzero(flags & int(AuxFlag.PARTIAL))),
+        "collided_buffers": int(np.count_nonzero(flags & int(AuxFlag.COLLISION))),
+        "bad_bytes": faults.bad_bytes,
+        "dropped_records": faults.dropped_records,
+    }
+
+
+def _gaps(health: dict[str, int], packets: Counter[str], reported: set[str]) -> Iterator[Finding]:
+    def share(name: str) -> str:
+        return f"{health[name]:,} of {counted(health['samples'], 'sample')}"
+
+    if health["no_thread"] and "no-threads" not in reported:
+        yield Finding("no-threads", "warning", f"{share('no_thread')} have no thread", RECORD_THREADS)
+    if health["no_map"]:
+        remedy = (
+            "record as root so that the kernel's map is kept, and with -a or -p for processes already running"
+        )
+        yield Finding("no-map", "warning", f"{share('no_map')} lie in no known mapping", remedy)
+    if health["no_symbol"]:
+        remedy = "supply unstripped binaries or their debug files with --symfs or perf archive"
+        yield Finding(
+            "no-symbol", "warning", f"{share('no_symbol')} are in a binary but have no symbol", remedy
+        )
+    for name, remedy in _IF_ABSENT.items():
+        if packets["pc"] and not packets[name]:
+            yield Finding(
+                f"no-{name.replace('_', '-')}", "note", f"no record has a {name.replace('_', ' ')}", remedy
+            )
+
+
+def _binaries(session: Session, samples: list[int], unnamed: list[int]) -> list[BinaryFacts]:
+    locator, facts = session.machine.locator, []
+    for number, dso in enumerate(locator.dsos):
+        if number and samples[number]:
+            binary, build_id = locator.binary(number), dso.id.build_id.hex() or None
+            facts.append(
+                BinaryFacts(
+                    dso.name, build_id, samples[number], unnamed[number], binary.found, binary.problem
+                )
+            )
+    return sorted(facts, key=lambda binary: -binary.samples)
