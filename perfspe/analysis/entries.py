@@ -9,7 +9,7 @@ from perfspe.columns.batch import lazy
 from perfspe.perfdata.layouts import Mode
 from perfspe.samples.locator import Locations
 from perfspe.samples.rows import Rows
-from perfspe.samples.synthesis import Samples
+from perfspe.samples.synthesis import Samples, SpeSamples
 
 
 class ReportMode(Enum):
@@ -19,21 +19,27 @@ class ReportMode(Enum):
 
 
 class Entries:
-    """Sort keys read `rows`. In plain mode one row serves all the samples of a record: see `expand`."""
+    """Sort keys read `rows`.
+
+    `events` holds each row's event. In plain mode one row stands for all the samples of an SPE record, and
+    `events` is then the bit set of its groups, negated.
+    """
 
     def __init__(self, samples: Samples, mode: ReportMode) -> None:
         self._samples = samples
         self._mode = mode
-        self.rows: Rows = samples.own_rows if mode == ReportMode.MEMORY else samples.rows
-        self.index = samples.index if mode == ReportMode.PLAIN else None
-        self.event = self.sample_events = samples.event
-        if mode == ReportMode.BRANCH:
+        self.rows: Rows = samples.rows
+        self.starts_sample: Column | int = 1
+        if mode == ReportMode.PLAIN:
+            self.events = (
+                -samples.members.astype(np.int64) if isinstance(samples, SpeSamples) else samples.event
+            )
+        elif mode == ReportMode.MEMORY:
+            self.rows, self.events = samples.own_rows, samples.event
+        else:
             owners = samples.branches.owners()
-            self.rows, self.event = samples.own_rows.take(owners), samples.event[owners]
-            self.sample_events = samples.event[samples.branches.counts > 0]
-
-    def expand(self, column: Column) -> Column:
-        return column if self.index is None else column.take(self.index)
+            self.rows, self.events = samples.own_rows.take(owners), samples.event[owners]
+            self.starts_sample = np.diff(owners, prepend=-1) != 0
 
     @property
     def period(self) -> Column | int:

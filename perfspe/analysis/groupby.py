@@ -15,6 +15,9 @@ class GroupBy:
         self._numbering = Numbering(width)
         self._sums: dict[str, Column] = {}
         self._firsts: list[Column] = []
+        # Sums of plain numbers share one count of rows, and are multiplied out when they are read.
+        self._numbers: dict[str, int] = {}
+        self._counts = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         return len(self._numbering)
@@ -23,22 +26,26 @@ class GroupBy:
         self,
         keys: Sequence[Column],
         firsts: Sequence[Column] = (),
-        via: Column | None = None,
         **sums: Column | int,
     ) -> Column:
         """Adds rows, and returns their group numbers. Of `firsts`, each group keeps its first row's values.
 
         A sum is a column of integers or booleans, or a number that every row adds: `samples=1` counts.
-        If rows share their `firsts`, `via` is each row's index into them.
         """
         known = len(self)
         ids = self._numbering.number(*keys)
+        numbers = {name: value for name, value in sums.items() if isinstance(value, int)}
+        if numbers != self._numbers:
+            self._settle()
+            self._numbers = numbers
+        if numbers:
+            self._counts = with_room(self._counts, len(self))
+            np.add.at(self._counts, ids, 1)
         for name, values in sums.items():
-            total = self._sums[name] = with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))
-            np.add.at(total, ids, values if isinstance(values, int) else words(values).view(np.int64))
+            if not isinstance(values, int):
+                np.add.at(self._total(name), ids, words(values).view(np.int64))
         if firsts and len(self) > known:
             rows = np.maximum.accumulate(ids).searchsorted(np.arange(known, len(self)))
-            rows = rows if via is None else via[rows]
             self._firsts = [
                 with_room(old, len(self)) for old in self._firsts or [np.zeros(0, np.int64)] * len(firsts)
             ]
@@ -54,4 +61,14 @@ class GroupBy:
         return self._firsts[index][: len(self)] if self._firsts else np.zeros(0, np.int64)
 
     def sum(self, name: str) -> Column:
-        return with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))[: len(self)]
+        self._settle()
+        return self._total(name)[: len(self)]
+
+    def _total(self, name: str) -> Column:
+        total = self._sums[name] = with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))
+        return total
+
+    def _settle(self) -> None:
+        counts, self._counts = self._counts[: len(self)], np.zeros(0, np.int64)
+        for name, number in self._numbers.items():
+            self._total(name)[: len(counts)] += counts * number

@@ -12,6 +12,8 @@ from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.sort_keys import DEFAULT_SORT, SortKey, parse_sort_keys
 from perfspe.analysis.tally import Cells, KeyLabels, Tally, joint_rank, label_key
 from perfspe.arrays import Column
+from perfspe.columns.ahead import overlapped
+from perfspe.columns.batch import stable_order
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import Sample
@@ -79,26 +81,29 @@ def build_report(session: Session, query: Query) -> Report:
     names = session.event_names(itrace)
     tally = Tally(session, keys, len(names))
     # In time order, because a row takes some of its text from its first sample.
-    for samples in chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, by_name=False)):
-        tally.add(Entries(samples, mode))
+    batches = chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, by_name=False))
+    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
+        tally.add(counted)
     cells = tally.cells()
     groups = [
         (name, events)
         for name, events in _event_groups(session, len(names), query.grouped)
-        if tally.samples[events].any()
+        if cells.total_samples[events].any()
         and (not query.events or events[0] >= len(session.file.events) or names[events[0]] in query.events)
     ]
     chosen = [_section(cells, events, query) for _, events in groups]
-    shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
+    shown = np.concatenate([np.zeros(0, np.int64), *(cells.first[rows.cells] for rows in chosen)])
     labelled = [
         label_key(session.machine, key, [column[shown] for column in own])
         for key, own in zip(keys, cells.columns, strict=True)
     ]
     rank, sections, start = joint_rank(labelled), [], 0
     for (group, events), rows in zip(groups, chosen, strict=True):
-        order = np.argsort(rank[start : start + len(rows.cells)])
-        order = order[np.lexsort(-rows.period[::-1, order])][: query.top]
-        totals = tally.samples[events], tally.period[events], rows.count
+        order = stable_order(rank[start : start + len(rows.cells)])
+        for period in rows.period[::-1]:
+            order = order[stable_order(-period[order])]
+        order = order[: query.top]
+        totals = cells.total_samples[events], cells.total_period[events], rows.in_all
         values = rows.samples[:, order], rows.period[:, order], [key.ids[start + order] for key in labelled]
         sections.append(Section([names[event] for event in events], group, *totals, *values))
         start += len(rows.cells)
@@ -153,7 +158,7 @@ class _Rows(NamedTuple):
     """For each row, the cell that lends it its text."""
     samples: Column
     period: Column
-    count: int
+    in_all: int
 
 
 def _section(cells: Cells, events: list[int], query: Query) -> _Rows:

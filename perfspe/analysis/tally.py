@@ -9,9 +9,10 @@ from perfspe.analysis.entries import Entries
 from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.sort_keys import SortKey
 from perfspe.arrays import Column
-from perfspe.columns.numbering import Catalog, Numbering
+from perfspe.columns.numbering import Catalog, Numbering, words
 from perfspe.samples.machine import Machine
 from perfspe.samples.session import Session
+from perfspe.samples.synthesis import set_bits
 
 
 class Cells(NamedTuple):
@@ -19,10 +20,19 @@ class Cells(NamedTuple):
     event: Column
     samples: Column
     period: Column
+    first: Column
+    """Where in `columns` the cell's first sample is."""
     columns: list[list[Column]]
     """Each sort key's columns."""
+    total_samples: Column
     total_period: Column
     """By event."""
+
+
+class Counted(NamedTuple):
+    keys: list[Column]
+    firsts: list[Column]
+    sums: dict[str, Column | int]
 
 
 class KeyLabels(NamedTuple):
@@ -39,50 +49,63 @@ class Tally:
         self._session = session
         self._keys = keys
         self._events = events
-        self._rows = Numbering(sum(key.identity for key in keys))
-        self._cells = GroupBy(1)
+        self._identities = sum(key.identity for key in keys)
+        self._groups = GroupBy(self._identities + 1)
         self._extras = [0] * len(keys)
-        self.samples, self.period = np.zeros((2, events), np.int64)
 
-    def add(self, entries: Entries) -> None:
-        events, period, index = entries.event, entries.period, entries.index
-        counts = np.bincount(events, minlength=self._events)
-        self.samples += (
-            counts
-            if entries.sample_events is events
-            else np.bincount(entries.sample_events, minlength=self._events)
-        )
-        if isinstance(period, int):
-            self.period += counts * period
-        else:
-            np.add.at(self.period, events, period.view(np.int64))
+    def columns(self, entries: Entries) -> Counted:
+        """Looks up threads and symbols. It touches nothing that `add` does, so the two can overlap."""
         columns = [(key.identity, key.columns(entries)) for key in self._keys]
         self._extras = [len(own) - identity for identity, own in columns]
-        rows = self._rows.number(*(column for identity, own in columns for column in own[:identity]))
-        cells = entries.expand(rows * self._events) + events
-        if self._session.name_filter:
-            # As in perf, what these filters hide still counts towards the percentages.
-            kept = np.flatnonzero(entries.expand(self._session.name_filter.keeps(entries.rows)))
-            cells, period = cells[kept], period if isinstance(period, int) else period[kept]
-            index = kept if index is None else index[kept]
-        extras = [column for identity, own in columns for column in own[identity:]]
-        self._cells.add([cells], extras, index, samples=1, period=period)
-
-    def cells(self) -> Cells:
-        rows, events = np.divmod(self._cells.key(0), self._events)
-        identities = iter(self._rows.keys.view(np.int64).T)
-        extras = map(self._cells.first, range(sum(self._extras)))
-        columns = [
-            [next(identities)[rows] for _ in range(key.identity)] + [next(extras) for _ in range(extra)]
-            for key, extra in zip(self._keys, self._extras, strict=True)
-        ]
-        if any(key.merges_by_label for key in self._keys):
-            rows = self._merged_rows(columns)
-        return Cells(
-            rows, events, self._cells.sum("samples"), self._cells.sum("period"), columns, self.period
+        name_filter = self._session.name_filter
+        kinds = entries.events * 2 + (~name_filter.keeps(entries.rows) if name_filter else 0)
+        return Counted(
+            [*(words(column) for identity, own in columns for column in own[:identity]), kinds],
+            [column for identity, own in columns for column in own[identity:]],
+            {"entries": 1, "period": entries.period, "samples": entries.starts_sample},
         )
 
-    def _merged_rows(self, columns: list[list[Column]]) -> Column:
+    def add(self, counted: Counted) -> None:
+        self._groups.add(counted.keys, counted.firsts, **counted.sums)
+
+    def cells(self) -> Cells:
+        groups = self._groups
+        kinds, hidden = np.divmod(groups.key(self._identities), 2)
+        sets = np.maximum(-kinds, 0)
+        owners, bits = set_bits(sets.astype(np.uint32 if sets.max(initial=0) >> 16 else np.uint16))
+        single = np.flatnonzero(kinds >= 0)
+        owners = np.concatenate([single, owners])
+        events = np.concatenate([kinds[single], bits + len(self._session.file.events)])
+        entries, period, samples = (
+            groups.sum(name).take(owners) for name in ("entries", "period", "samples")
+        )
+        totals = np.zeros((2, self._events), np.int64)
+        np.add.at(totals[0], events, samples)
+        np.add.at(totals[1], events, period)
+        if hidden.any():
+            # As in perf, what the filters on names hide still counts towards the percentages.
+            owners, events, entries, period = (
+                own[hidden[owners] == 0] for own in (owners, events, entries, period)
+            )
+        identities = iter([groups.key(index) for index in range(self._identities)])
+        extras = map(groups.first, range(sum(self._extras)))
+        columns = [
+            [next(identities) for _ in range(key.identity)] + [next(extras) for _ in range(extra)]
+            for key, extra in zip(self._keys, self._extras, strict=True)
+        ]
+        cells = GroupBy(1)
+        cells.add(
+            [self._rows(columns).take(owners) * self._events + events],
+            [owners],
+            samples=entries,
+            period=period,
+        )
+        rows, events = np.divmod(cells.key(0), self._events)
+        return Cells(
+            rows, events, cells.sum("samples"), cells.sum("period"), cells.first(0), columns, *totals
+        )
+
+    def _rows(self, columns: list[list[Column]]) -> Column:
         identities: list[Column] = []
         for key, own in zip(self._keys, columns, strict=True):
             if key.merges_by_label:

@@ -1,5 +1,6 @@
 """The command line. `main` is the one place where errors become messages and exit codes."""
 
+import gc
 import os
 import sys
 
@@ -7,17 +8,32 @@ from perfspe.cli.messages import say
 from perfspe.errors import PerfspeError
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_GLIBC_TRIM_THRESHOLD, _GLIBC_MMAP_THRESHOLD, _GLIBC_ARENA_MAX = -1, -3, -8
 
 
 def main() -> None:
     # Nothing here uses BLAS, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_memory()
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The decoding threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.0005)
     code = execute(sys.argv[1:])
     # Leaving at once skips a second flush into a closed pipe, the wait for worker threads, and tear-down.
     sys.stderr.flush()
     os._exit(code)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each batch's buffers back to the kernel, and pay to fault them in for the next."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_GLIBC_TRIM_THRESHOLD, 1 << 27)
+        mallopt(_GLIBC_MMAP_THRESHOLD, 1 << 25)
+        mallopt(_GLIBC_ARENA_MAX, 1)
 
 
 def execute(arguments: list[str]) -> int:

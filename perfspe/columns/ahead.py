@@ -1,7 +1,7 @@
 """Runs an iterator one step ahead on other threads, so that its work overlaps the consumer's."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,3 +19,12 @@ def ahead(items: Iterator[T], workers: Executor) -> Iterator[T]:
             yield item
 
     return follow(workers.submit(step))
+
+
+def overlapped(items: Iterator[T]) -> Iterator[T]:
+    """`ahead`, on a thread of its own."""
+    worker = ThreadPoolExecutor(1)
+    try:
+        yield from ahead(items, worker)
+    finally:
+        worker.shutdown(wait=False, cancel_futures=True)

@@ -54,6 +54,22 @@ def spread(starts: Column, counts: Column, step: int = 1) -> Column:
     return np.repeat(starts - before * step, counts) + np.arange(int(counts.sum())) * step
 
 
+def stable_order(values: Column) -> Column:
+    """A stable argsort of integers. Sorting each with its index in its low bits is several times faster."""
+    index_bits = len(values).bit_length()
+    if not len(values) or (int(values.max()) - int(lowest := values.min())) >> 63 - index_bits:
+        return np.argsort(values, kind="stable")
+    packed = (values - lowest).astype(np.int64, copy=False) << index_bits | counting(len(values))
+    packed.sort()
+    return packed & (1 << index_bits) - 1
+
+
+def distinct(values: Column) -> Column:
+    """`np.unique`, without the import of `numpy.ma` that it brings."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
 class Batch:
     """Rows with named columns. A column is an array or a `Ragged`."""
 
@@ -106,4 +122,4 @@ def _counting(size: int) -> Column:
 
 def counting(length: int) -> Column:
     """`0, 1, ... length - 1`, shared between callers: do not write to it."""
-    return _counting(1 << length.bit_length())[:length]
+    return _counting(1 << length.bit_length())[:length] if length < 1 << 19 else np.arange(length)

@@ -17,8 +17,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from perfspe.columns.batch import Batch
+from perfspe.columns.batch import Batch, stable_order
 from perfspe.columns.history import LATEST
+
+# A release visits every stream, so it should not come too often.
+_BATCHES_PER_RELEASE = 3
 
 Stream: TypeAlias = Iterator[tuple[Batch, int]]
 
@@ -29,7 +32,7 @@ def merge(streams: Sequence[Stream], rows: int) -> Iterator[Batch]:
     waiting: dict[int, list[tuple[Batch, int]]] = {}
     while horizons:
         gained = 0
-        while horizons and (gained < rows or horizons[0][0] < 0):
+        while horizons and (gained < rows * _BATCHES_PER_RELEASE or horizons[0][0] < 0):
             number = horizons[0][1]
             step = next(streams[number], None)
             if step is None:
@@ -43,7 +46,7 @@ def merge(streams: Sequence[Stream], rows: int) -> Iterator[Batch]:
         parts = _release(waiting, *(horizons[0] if horizons else (LATEST, len(streams))))
         if parts:
             joined = Batch.join(parts)
-            order = np.argsort(joined["place"], kind="stable")
+            order = stable_order(joined["place"])
             for share in np.array_split(order, max(1, round(len(order) / rows))):
                 yield joined.take(share)
 

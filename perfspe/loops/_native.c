@@ -36,14 +36,14 @@ static PyObject *refuse(void) {
 enum { BAD, PAD, VALUE, FIRST, LAST, SPOIL, EXTEND, ALIGN };
 enum { PRESENT, SPOILED, BAD_BYTES, DROPPED, FIRST_FAULT, STATE_WORDS };
 enum { RULES = 5 * 256, SLOTS = 64, LONGEST_PACKET = 16 };
-typedef struct { uint8_t kind, length, size, slot, bit, tag; } Rule;
+typedef struct { uint8_t kind, length, size, slot, bit, tag, unused[2]; } Rule;
 
 static int rules_fit(const Py_buffer *view) { return view->len == RULES * (Py_ssize_t)sizeof(Rule); }
 
 /* Returns the packet's rule and sets its length. A packet that overruns the data is one bad byte. */
 static inline const Rule *next_packet(const Rule *rules, const uint8_t *at, Py_ssize_t left,
                                       uint64_t position, Py_ssize_t *length) {
-    static const Rule bad = {BAD, 1, 0, 0, 0, 0};
+    static const Rule bad = {BAD, 1};
     const Rule *rule = &rules[at[0]];
     *length = rule->length;
     if (rule->kind == EXTEND) {
@@ -68,6 +68,38 @@ static inline int looks_like_pc(uint64_t value) {
     return !(value & 0x0F00000000000001) && (sign == 0 || sign == 15);
 }
 
+/* The short cut through an undamaged record: it stops at the record's end, or before anything unusual.
+   A branch for each size, and reading the next rule before each store, let the core run ahead. */
+static inline const uint8_t *walk_usual(const Rule *rules, const uint8_t *at, const uint8_t *stop, uint64_t *slots,
+                                        uint64_t *marks, int *closed) {
+    uint64_t present = *marks;
+    Rule rule = rules[at[0]];
+#define TAKE(size) do { Rule taken = rule; uint64_t value = load(at + 1, size) | (uint64_t)rule.tag << 8; \
+    at += 1 + size, rule = rules[at[0]]; \
+    slots[taken.slot % SLOTS] = value, present |= 1ULL << (taken.bit & 63); } while (0)
+    while (at < stop) {
+        if (rule.kind == VALUE) {
+            if (rule.size == 2) TAKE(2);
+            else if (rule.size == 8) TAKE(8);
+            else if (rule.size == 4) TAKE(4);
+            else TAKE(1);
+        } else if (rule.kind == PAD) {
+            uint64_t word = load(at, 8);
+            if (stop - at < 8) break;
+            if (word) at += LOW_ZERO_BYTES(word);
+            else at += 8;
+            rule = rules[at[0]];
+        } else if (rule.kind == FIRST && !present) {
+            TAKE(8);
+        } else {
+            if (rule.kind == LAST && rule.size == 8 && present & 1) { TAKE(8); *closed = 1; }
+            break;
+        }
+    }
+    *marks = present;
+    return at;
+}
+
 static PyObject *walk_packets(PyObject *self, PyObject *args) {
     Py_buffer rules_view, state_view, data, out_view;
     Py_ssize_t width, count, at = 0;
@@ -86,12 +118,23 @@ static PyObject *walk_packets(PyObject *self, PyObject *args) {
         uint64_t present = state[PRESENT], spoiled = state[SPOILED];
         Py_ssize_t capacity = WORDS(out_view) / width, length;
         Py_ssize_t stop = final ? data.len : data.len - LONGEST_PACKET;
+        Py_ssize_t usual = data.len > LONGEST_PACKET ? data.len - LONGEST_PACKET : 0;
         memcpy(slots, state + STATE_WORDS, sizeof slots);
 #define FAULT(counter) do { \
     if (!state[BAD_BYTES] && !state[DROPPED]) state[FIRST_FAULT] = position + at; \
     state[counter]++; } while (0)
-#define CLEAR() (memset(slots, 0, width * 8), present = spoiled = 0)
+#define DROP() do { if (present || rule->kind == LAST) FAULT(DROPPED); \
+    memset(slots, 0, width * 8), present = spoiled = 0; } while (0)
+#define EMIT() do { slots[0] = present, present = 0; \
+    for (Py_ssize_t slot = 0; slot < width; slot++) out[slot * capacity + count] = slots[slot], slots[slot] = 0; \
+    count++; } while (0)
         while (at < stop && count < capacity) {
+            if (!spoiled) {
+                int closed = 0;
+                at = walk_usual(rules, bytes + at, bytes + usual, slots, &present, &closed) - bytes;
+                if (closed) EMIT();
+                if (closed || at >= stop) continue;
+            }
             Py_ssize_t left = data.len - at;
             if (!bytes[at]) {
                 uint64_t word = stop - at >= 8 ? load(bytes + at, 8) : 0x100;
@@ -102,22 +145,12 @@ static PyObject *walk_packets(PyObject *self, PyObject *args) {
             uint64_t value = payload(rule, bytes + at, left, length), bit = 1ULL << (rule->bit & 63);
             if (rule->kind == VALUE || rule->kind == FIRST || rule->kind == LAST) {
                 if (rule->kind == FIRST && (present & bit || (spoiled && !present)) &&
-                    (!spoiled || looks_like_pc(value))) {
-                    if (present) FAULT(DROPPED);
-                    CLEAR();
-                }
+                    (!spoiled || looks_like_pc(value)))
+                    DROP();
                 slots[rule->slot % SLOTS] = value;
                 present |= bit;
-                if (rule->kind == LAST) {
-                    if (!spoiled && present & 1) {
-                        slots[0] = present;
-                        for (Py_ssize_t slot = 0; slot < width; slot++) out[slot * capacity + count] = slots[slot];
-                        count++;
-                    } else {
-                        FAULT(DROPPED);
-                    }
-                    CLEAR();
-                }
+                if (rule->kind == LAST && !spoiled && present & 1) EMIT();
+                else if (rule->kind == LAST) DROP();
             } else if (rule->kind == BAD || rule->kind == SPOIL) {
                 FAULT(BAD_BYTES);
                 spoiled = 1;

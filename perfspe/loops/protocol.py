@@ -12,6 +12,7 @@ BAD, PAD, VALUE, FIRST, LAST, SPOIL, EXTEND, ALIGN = range(8)
 PRESENT, SPOILED, BAD_BYTES, DROPPED, FIRST_FAULT, STATE_WORDS = range(6)
 # One rule for each header byte, then one for each byte after each of the four extended headers.
 RULES = 5 * 256
+RULE_BYTES = 8
 SLOTS = 64
 LONGEST_PACKET = 16
 

@@ -14,7 +14,7 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 @cache
 def _unpack(rules: bytes) -> list[Rule]:
     size = len(Rule._fields)
-    return [*(Rule(*rules[at : at + size]) for at in range(0, len(rules), size)), Rule(p.BAD)]
+    return [*(Rule(*rules[at : at + size]) for at in range(0, len(rules), p.RULE_BYTES)), Rule(p.BAD)]
 
 
 def _next_packet(rules: list[Rule], data: Bytes, at: int, position: int) -> tuple[int, int, int]:

@@ -146,7 +146,7 @@ def stats_text(file: PerfFile) -> str:
 
 
 def build_id_text(session: Session) -> str:
-    """The header's table. Without one, the binaries that were sampled; with trace data, all that are mapped."""
+    """The header's table. Without one, the sampled binaries; with trace data, all that are mapped."""
     listed = {printable(path): build_id for path, build_id in session.file.build_ids.items()}
     if not listed:
         dsos = session.machine.locator.dsos

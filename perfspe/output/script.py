@@ -143,7 +143,7 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
     for first in range(0, len(order), _LINES_AT_ONCE):
         chosen = order[first : first + _LINES_AT_ONCE]
         rows = Rows(session.machine, everything.take(chosen))
-        # The name is that of the thread which the record is about, once it has taken effect (an exit, before).
+        # The name is that of the record's subject once it has taken effect; for an exit, just before.
         subjects, threads = rows.batch["subject"], session.machine.threads
         orders = rows.batch["order"] - (np.array(script.side_band)[kinds[chosen]] == Record.EXIT)
         rows.comm = threads.comm(threads.find_after(subjects, rows.place, orders), subjects)

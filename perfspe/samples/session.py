@@ -75,9 +75,8 @@ class Session:
     ) -> Iterator[SpeSamples]:
         if itrace.groups:
             synthesize = Synthesizer(itrace, len(self.file.events))
-            yield from filter(
-                len, map(synthesize, self.records(ordered, every=itrace.period, by_name=by_name))
-            )
+            made = map(synthesize, self.records(ordered, every=itrace.period, by_name=by_name))
+            yield from (samples for samples in made if len(samples.rows))
 
     def recorded_samples(self, *, by_name: bool = True) -> Iterator[Samples]:
         """The ordinary samples that pass the filters, in time order."""
@@ -92,6 +91,9 @@ class Session:
         return within(cpus, ranges) if ranges else np.ones(len(cpus), bool)
 
     def _keeps_ticks(self, ticks: Column) -> Mask:
+        span = self.machine.clock.span(int(ticks.min()), int(ticks.max()))
+        if span and not any(span[0] <= end and start <= span[1] for start, end in self._windows):
+            return np.zeros(len(ticks), bool)
         return within(self.machine.clock.nanoseconds(ticks), self._windows)
 
     @lazy

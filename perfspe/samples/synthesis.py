@@ -16,12 +16,15 @@ from perfspe.spe.operations import Class, operation
 class Samples:
     """Ordinary samples, one for each row. Events are numbered as in `Session.event_names`."""
 
-    index: Column | None = None
-    """The row of each sample, where rows and samples are not one to one."""
     fixed_period: int | None = None
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
+
+    @lazy
+    def index(self) -> Column | None:
+        """The row of each sample, where rows and samples are not one to one."""
+        return None
 
     def __len__(self) -> int:
         return len(self.rows if self.index is None else self.index)
@@ -66,11 +69,23 @@ class SpeSamples(Samples):
         self._itrace = itrace
         self._first_event = first_event
         self.fixed_period = itrace.period
-        self._group = np.zeros(len(rows), np.int64)
-        if len(itrace.groups) > 1:
-            bits = np.flatnonzero(np.unpackbits(members.view(np.uint8), bitorder="little").view(bool))
-            width = members.itemsize * 8
-            self.index, self._group = bits >> width.bit_length() - 1, bits & width - 1
+        self.members = members
+
+    @lazy
+    def _expanded(self) -> tuple[Column | None, Column]:
+        return (
+            set_bits(self.members)
+            if len(self._itrace.groups) > 1
+            else (None, np.zeros(len(self.rows), np.int64))
+        )
+
+    @lazy
+    def index(self) -> Column | None:
+        return self._expanded[0]
+
+    @property
+    def _group(self) -> Column:
+        return self._expanded[1]
 
     @lazy
     def event(self) -> Column:
@@ -103,14 +118,22 @@ class SpeSamples(Samples):
         return Ragged(stacks.values, starts, counts * self.follows_target)
 
 
+def set_bits(sets: Column) -> tuple[Column, Column]:
+    """The row and the number of every bit that is set, in order."""
+    bits = np.flatnonzero(np.unpackbits(sets.view(np.uint8), bitorder="little").view(bool))
+    width = sets.itemsize * 8
+    return bits >> width.bit_length() - 1, bits & width - 1
+
+
 class Synthesizer:
     def __init__(self, itrace: Itrace, first_event: int) -> None:
         self._itrace = itrace
         self._first_event = first_event
         self._events = sum(group.event_mask for group in itrace.groups)
-        self._members = per_distinct(self._groups_of, 2, np.uint16 if len(itrace.groups) <= 16 else np.uint32)
+        self._members = per_distinct(self._groups_of, 1, np.uint16 if len(itrace.groups) <= 16 else np.uint32)
 
-    def _groups_of(self, op_code: int, events: int) -> int:
+    def _groups_of(self, key: int) -> int:
+        op_code, events = divmod(key, 1 << 32)
         by_operation = _groups_by_operation(op_code)
         groups = enumerate(self._itrace.groups)
         return sum(
@@ -118,10 +141,11 @@ class Synthesizer:
         )
 
     def __call__(self, rows: SpeRows) -> SpeSamples:
-        members = np.zeros(0, np.uint16)
+        members = np.ones(len(rows), np.uint16)
         if self._itrace.groups != (INSTRUCTIONS,):
-            members = self._members(rows.spe.op, rows.spe.events & self._events)
-            rows, members = rows.where(members != 0), members[members != 0]
+            members = self._members(rows.spe.op << 32 | (rows.spe.events & self._events).view(np.int64))
+            if not members.all():
+                rows, members = rows.where(members != 0), members[members != 0]
         return SpeSamples(rows, members, self._itrace, self._first_event)
 
 

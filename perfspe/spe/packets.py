@@ -121,4 +121,4 @@ def _rule(rule_index: int) -> Rule:
 
 @cache
 def rules() -> bytes:
-    return b"".join(bytes(_rule(index)) for index in range(protocol.RULES))
+    return b"".join(bytes(_rule(index)).ljust(protocol.RULE_BYTES, b"\0") for index in range(protocol.RULES))

@@ -8,6 +8,7 @@ import numpy as np
 from perfspe.arrays import Column
 
 _LOW_HALF = (1 << 32) - 1
+_WORDS = 1 << 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Clock:
         if self.mask is not None:
             ticks = ((ticks - self.cycles) & self.mask) + self.cycles
         return self._scale(ticks, 0)
+
+    def span(self, low: int, high: int) -> tuple[int, int] | None:
+        """The nanoseconds of two ticks, if all ticks between them fall between those."""
+        if self.mask is not None:
+            shift = ((low - self.cycles) & self.mask) + self.cycles - low
+            if self.mask & self.mask + 1 or high + shift - self.cycles > self.mask:
+                return None
+            low, high = low + shift, high + shift
+        start, end = (self.zero + (ticks * self.mult >> self.shift) for ticks in (low, high))
+        return (start % _WORDS, end % _WORDS) if high < _WORDS and start // _WORDS == end // _WORDS else None
 
     def last_nanosecond(self, ticks: Column) -> Column:
         """The end of each tick, signed: a side-band record that falls within a tick comes before it."""

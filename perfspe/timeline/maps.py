@@ -3,6 +3,7 @@
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.columns.batch import distinct
 from perfspe.columns.history import History
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_MMAP_BUILD_ID, MISC_MMAP_DATA, MODE_MASK, Mode, Record
@@ -58,9 +59,9 @@ class MapIndex:
 
     def __init__(self, maps: Column, threads: Threads) -> None:
         self._threads = threads
-        self._edges = np.unique(np.concatenate([maps["start"], maps["end"]]))
+        self._edges = distinct(np.concatenate([maps["start"], maps["end"]]))
         low, high = (self._points(maps["space"], maps[edge]) for edge in ("start", "end"))
-        self._segments = np.unique(np.concatenate([low, high]))
+        self._segments = distinct(np.concatenate([low, high]))
         low, high = self._segments.searchsorted(low, "right"), self._segments.searchsorted(high, "right")
         self._levels: list[tuple[int, History, Column]] = []
         level = 0

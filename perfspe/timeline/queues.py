@@ -9,7 +9,7 @@ import numpy as np
 
 from perfspe.arrays import Column, Mask
 from perfspe.columns.ahead import ahead
-from perfspe.columns.batch import Batch
+from perfspe.columns.batch import Batch, counting
 from perfspe.columns.history import LATEST
 from perfspe.columns.merge import Stream, merge
 from perfspe.errors import CaptureError
@@ -26,6 +26,8 @@ _SLICE_ROWS_IN_ALL = 1 << 18
 _SHORTEST_SLICE = 32
 _USUAL_RECORD_BYTES = 64
 _WORKERS = 2
+# A worker goes on past slices that hold nothing wanted, but reports now and then.
+_EMPTY_SLICES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -66,20 +68,25 @@ class Queue:
     def slices(self, rows: int, reading: Reading) -> Stream:
         """Yields records with their `buffer` and `place`: the greatest timestamp so far in the queue."""
         self.tally = tally = Tally()
-        for batch in self._decode(rows, Decoder(reading.other_counters)):
-            ticks, seen = batch[Slot.TIMESTAMP.name], tally.records
-            place = np.maximum.accumulate(np.clip(ticks, tally.last_tick, LATEST - 1)).view(np.int64)
-            batch["place"] = place
+        for number, batch in enumerate(self._decode(rows, Decoder(reading.other_counters))):
+            ticks, seen, start = batch[Slot.TIMESTAMP.name], tally.records, tally.last_tick
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
-            tally.last_tick = int(place[-1])
-            tally.first_tick = tally.first_tick or int(place[min(int(place.searchsorted(1)), len(place) - 1)])
+            tally.last_tick = min(max(start, int(ticks.max())), LATEST - 1)
+            tally.first_tick = tally.first_tick or int(ticks[(ticks != 0).argmax()])
+            wanted = reading.ticks(ticks) if reading.ticks else None
             if reading.every > 1:
-                first = min((-seen - 1) % reading.every, len(batch))
-                batch = batch.take(np.arange(first, len(batch), min(reading.every, rows + 8)))
-            if reading.ticks and not (wanted := reading.ticks(batch[Slot.TIMESTAMP.name])).all():
-                batch = batch.take(np.flatnonzero(wanted))
-            yield batch, tally.last_tick
+                counted = (counting(len(batch)) + (seen + 1)) % reading.every == 0
+                wanted = counted if wanted is None else wanted & counted
+            if wanted is not None and not wanted.any():
+                if number % _EMPTY_SLICES_AT_ONCE == 0:
+                    yield Batch(0, _nothing), tally.last_tick
+                continue
+            batch["place"] = _places(ticks, start, tally.last_tick)
+            yield (
+                batch if wanted is None or wanted.all() else batch.take(np.flatnonzero(wanted)),
+                tally.last_tick,
+            )
 
     def _decode(self, rows: int, decoder: Decoder) -> Iterator[Batch]:
         table, count = decoder.room(rows), 0
@@ -110,6 +117,16 @@ class Queue:
         self.tally.faults = decoder.faults
         if count:
             yield _slice(table, buffers, counts)
+
+
+def _places(ticks: Column, start: int, end: int) -> Column:
+    places = ticks.copy() if end < LATEST - 1 else np.minimum(ticks, end)
+    places[0] = max(int(places[0]), start)
+    return np.maximum.accumulate(places, out=places).view(np.int64)
+
+
+def _nothing(name: str) -> Column:
+    return np.zeros(0, np.uint64)
 
 
 def _slice(table: Column, buffers: list[int], counts: list[int]) -> Batch:
@@ -145,7 +162,7 @@ def read_queues(
 
     def report(stream: Stream) -> Stream:
         for count, step in enumerate(stream):
-            if progress and count % 8 == 0:
+            if progress and (count % 8 == 0 or not len(step[0])):
                 progress(sum(queue.tally.bytes_read for queue in queues), total)
             yield step
 

@@ -50,7 +50,7 @@ class Threads:
         unknown = (-1, 0, 0, -1, NO_SPACE, _UNNAMED, _UNNAMED, _UNNAMED)
         columns = np.array([*rows, unknown]).T.copy()
         tids, self._since, self._order, self.pid, self.space, self._comm, first, self._last_comm = columns
-        self._settled_comm: Column = np.where(self._comm == _UNNAMED, first, self._comm)
+        self._settled_comm = np.choose(self._comm == _UNNAMED, [self._comm, first])
         self._history = History(tids[:-1], self._since[:-1])
         by_tid = np.argsort(tids[:-1], kind="stable")
         self._previous = np.full(len(tids), -1)
