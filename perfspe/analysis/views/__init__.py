@@ -1,0 +1,1 @@
+"""The analyses that say why code stalls. Each returns plain tables."""

@@ -1,0 +1,61 @@
+"""Every view at once, for the HTML page."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from perfspe.analysis.summary import Summary, summarize
+from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
+from perfspe.analysis.views.branches import branches
+from perfspe.analysis.views.code import profile_code
+from perfspe.analysis.views.heat_map import HeatMap, heat_map
+from perfspe.analysis.views.hotspots import By, hotspots
+from perfspe.analysis.views.memory import Memory, memory
+from perfspe.analysis.views.passes import Passes, filters_in_force, run_together
+from perfspe.analysis.views.sharing import sharing
+from perfspe.analysis.views.table import Table
+from perfspe.errors import MissingDataError
+from perfspe.samples.health import Finding, findings
+from perfspe.samples.session import Session
+
+T = TypeVar("T")
+_FUNCTIONS = 5
+_DETAILS = 12
+
+
+@dataclass(frozen=True)
+class Overview:
+    """In place of a view that the capture cannot support stands the reason."""
+
+    summary: Summary
+    findings: list[Finding]
+    filters: dict[str, str]
+    instructions: Table
+    functions: Table
+    listings: list[Listing]
+    memory: Memory | str
+    sharing: Table | str
+    branches: Table | str
+    heat_map: HeatMap
+
+
+def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
+    try:
+        return (yield from analysis)
+    except MissingDataError as error:
+        return str(error)
+
+
+def overview(session: Session, top: int) -> Overview:
+    code, *views = run_together(
+        session,
+        profile_code(session),
+        _or_reason(memory(session, top)),
+        _or_reason(sharing(session, top, _DETAILS)),
+        _or_reason(branches(session, top, _DETAILS)),
+        heat_map(session),
+    )
+    tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
+    listings = [listing(code, symbol, None, True) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
+    return Overview(
+        summarize(session), findings(session), filters_in_force(session), *tables, listings, *views
+    )

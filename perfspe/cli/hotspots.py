@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from perfspe.analysis.summary import summarize
+from perfspe.analysis.views.code import profile_code
+from perfspe.analysis.views.hotspots import By
+from perfspe.analysis.views.hotspots import hotspots as rank
+from perfspe.analysis.views.passes import run
+from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
+from perfspe.cli.view import show
+from perfspe.output.views.sections import hotspot_section
+
+_ROWS, _JSON_ROWS = 15, 100_000
+
+
+def hotspots(
+    capture: FileOptions,
+    read: ReadOptions,
+    by: Annotated[By, option("--by", text="What a row is; ip, an instruction, by default.")] = By.IP,
+    top: Top = None,
+    as_json: Json = False,
+) -> None:
+    """Rank instructions by latency, and say why each stalls.
+
+    Example: perfspe hotspots perf.data --by srcline
+    """
+    with opened(capture.path, read) as session:
+        table = rank(run(session, profile_code(session)), by, top or (_JSON_ROWS if as_json else _ROWS))
+    show(summarize(session), [hotspot_section(table, by)], as_json, by=by.value)

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from perfspe.analysis.summary import summarize
+from perfspe.analysis.views.memory import memory as analyse
+from perfspe.analysis.views.passes import run
+from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
+from perfspe.cli.view import show
+from perfspe.output.views.sections import memory_sections
+
+_ROWS, _JSON_ROWS = 8, 10_000
+
+
+def memory(
+    capture: FileOptions,
+    read: ReadOptions,
+    page_size: Annotated[int, option("--page-size", text="4096 by default.", value="BYTES")] = 4096,
+    line_size: Annotated[int, option("--line-size", text="64 by default.", value="BYTES")] = 64,
+    top: Top = None,
+    as_json: Json = False,
+) -> None:
+    """Show where loads were served, and which data costs the most.
+
+    Example: perfspe memory perf.data --top 5
+    """
+    with opened(capture.path, read) as session:
+        result = run(
+            session, analyse(session, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size)
+        )
+    sizes = {"page_size": page_size, "line_size": line_size}
+    show(summarize(session), memory_sections(result), as_json, **sizes)

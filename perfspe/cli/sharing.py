@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from perfspe.analysis.summary import summarize
+from perfspe.analysis.views.passes import run
+from perfspe.analysis.views.sharing import sharing as analyse
+from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
+from perfspe.cli.view import show
+from perfspe.output.views.sections import sharing_section
+
+# Lines, and the accesses listed for each.
+_LIMITS, _JSON_LIMITS = (10, 12), (1000, 32)
+
+
+def sharing(
+    capture: FileOptions,
+    read: ReadOptions,
+    line_size: Annotated[int, option("--line-size", text="64 by default.", value="BYTES")] = 64,
+    top: Top = None,
+    as_json: Json = False,
+) -> None:
+    """Find cache lines that threads fight over: false and true sharing.
+
+    Example: perfspe sharing perf.data --line-size 128
+    """
+    lines, accesses = _JSON_LIMITS if as_json else _LIMITS
+    with opened(capture.path, read) as session:
+        table = run(session, analyse(session, top or lines, accesses, line_size))
+    show(summarize(session), [sharing_section(table)], as_json, line_size=line_size)
