@@ -1,0 +1,72 @@
+import os
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfspe.cli.shared import FileOptions, Json, ReadOptions, opened, option
+from perfspe.cli.stdout import write_json
+from perfspe.errors import OptionError
+
+_DIFFERENT = 1
+
+
+def verify(
+    capture: FileOptions,
+    read: ReadOptions,
+    perf: Annotated[
+        str | None, option("--perf", text="The perf to run; by default the one on PATH.", value="PATH")
+    ] = None,
+    save: Annotated[str | None, option("--save", text="Keep perf's output here.", value="DIR")] = None,
+    against: Annotated[
+        str | None, option("--against", text="Compare with what --save kept, and run no perf.", value="DIR")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare samples, report rows and packets with real perf's.
+
+    Example: perfspe verify perf.data --perf /usr/bin/perf
+    """
+    from perfspe.verify.comparison import compare, pinned_kallsyms
+    from perfspe.verify.perf import Perf
+    from perfspe.verify.probe import probe
+    from perfspe.verify.reference import Live, Saved
+
+    _refuse_what_perf_lacks(capture.path, read)
+    if against is not None and (perf is not None or save is not None):
+        raise OptionError("--against runs no perf, so it cannot go with --perf or --save")
+    with tempfile.TemporaryDirectory(prefix="perfspe-") as directory:
+        scratch = Path(directory)
+        source: Live | Saved
+        if against is None:
+            program = Perf(perf or "perf", scratch)
+            source = Live(program, probe(program, scratch), None if save is None else Path(save))
+        else:
+            source = Saved(Path(against))
+        demangle = read.demangle and not source.manifest.traits.is_older
+        read = replace(read, kallsyms=pinned_kallsyms(read.options().paths, scratch), demangle=demangle)
+        with opened(capture.path, read, like_perf=True, warns=False) as session:
+            outcome = compare(capture.path, session, source)
+    # A reader that has left must not turn a difference into success.
+    with suppress(BrokenPipeError):
+        if as_json:
+            write_json(outcome.as_json())
+        else:
+            from perfspe.output.terminal import make_console
+            from perfspe.verify.display import print_outcome
+
+            print_outcome(make_console(), outcome)
+    if outcome.different:
+        raise typer.Exit(_DIFFERENT)
+
+
+def _refuse_what_perf_lacks(path: str, read: ReadOptions) -> None:
+    if read.raw or read.cpu_model is not None:
+        raise OptionError(
+            f"verify does not support {'--raw' if read.raw else '--cpu-model'}: perf has no such option"
+        )
+    if path == "-" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)):
+        raise OptionError("verify reads the capture several times, so it needs a file, not a pipe")

@@ -1,0 +1,1 @@
+"""Compares perfspe with real perf on one capture."""

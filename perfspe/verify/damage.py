@@ -1,0 +1,137 @@
+"""The records that perf makes of a damaged queue.
+
+perf ends a record at each bad byte and keeps both halves, and it lets a record that was never closed run on
+into the next. Intact records still go through perfspe's decoder.
+"""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from itertools import groupby
+from operator import or_
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import Batch
+from perfspe.loops import protocol
+from perfspe.loops.protocol import Rule
+from perfspe.perfdata.file import PerfFile
+from perfspe.perfdata.layouts import Record
+from perfspe.spe.decoder import Decoder
+from perfspe.spe.operations import Class, operation
+from perfspe.spe.packet_text import Packets
+from perfspe.spe.packets import Slot, rules
+from perfspe.spe.records import batch_of
+from perfspe.verify.differences import Cause
+
+_BYTES_AT_ONCE = 1 << 15
+_FAULTS = (protocol.BAD, protocol.SPOIL)
+EXTRA_COLUMNS = {"cause": 0, "load_op": -1, "store_op": -1}
+"""With the value for an intact record. One that ran on can hold a load and a store beside its operation."""
+
+
+def with_extras(batch: Batch, **values: int | Column) -> Batch:
+    values = EXTRA_COLUMNS | values
+    return Batch(
+        len(batch), lambda name: np.full(len(batch), values[name]) if name in values else batch[name]
+    )
+
+
+def empty_record(buffer: int, cause: Cause) -> Batch:
+    return with_extras(batch_of(np.zeros((len(Slot), 1), np.uint64), 1), buffer=buffer, cause=cause)
+
+
+@cache
+def _rule_table() -> Column:
+    table = np.frombuffer(rules() + bytes(Rule(protocol.BAD)), np.uint8)
+    return table.reshape(-1, len(Rule._fields))
+
+
+def damaged_queue(file: PerfFile, buffers: Column, timed: bool) -> Iterator[Batch]:
+    assembler = _Assembler(timed)
+    for buffer in buffers.tolist():
+        source, position, size = file.tables[Record.AUXTRACE][["source", "payload", "size"]][buffer].item()
+        end = position + size
+        while data := file.sources[source].read(position, min(_BYTES_AT_ONCE, end - position)):
+            packets = Packets.split(data, position, position + len(data) == end or len(data) < _BYTES_AT_ONCE)
+            if batches := list(assembler.records(data, position, packets, buffer)):
+                yield Batch.join(batches)
+            position += int(packets.bounds[-1])
+
+
+class _Assembler:
+    def __init__(self, timed: bool) -> None:
+        # With timestamps, perf passes over what is cut short before a queue's first closed record.
+        self._keeps_cut_records = not timed
+        self._context: int | None = None
+        self._follows_fault = False
+        self._open: list[tuple[int, int]] = []
+
+    def records(self, data: bytes, position: int, packets: Packets, buffer: int) -> Iterator[Batch]:
+        kinds, slots = (_rule_table()[packets.rule, Rule._fields.index(name)] for name in ("kind", "slot"))
+        starts = np.append(0, np.flatnonzero(kinds == protocol.LAST) + 1)
+        ends = np.append(starts[1:], len(packets))
+        pcs, faults = (
+            np.append(0, np.cumsum(own)) for own in (kinds == protocol.FIRST, np.isin(kinds, _FAULTS))
+        )
+        intact = (pcs[ends] - pcs[starts] == 1) & (faults[ends] == faults[starts])
+        # The first may have begun in earlier bytes, and the last is not closed.
+        intact[[0, -1]] = False
+        for is_intact, run in groupby(range(len(starts)), intact.__getitem__):
+            spans = list(run)
+            first, last = starts[spans[0]], ends[spans[-1]]
+            if is_intact:
+                start, end = packets.bounds[[first, last]].tolist()
+                yield self._decode(data[start:end], position + start, len(spans), buffer)
+            else:
+                rows = (column[first:last].tolist() for column in (kinds, slots, packets.payload))
+                yield from filter(None, (self._take(buffer, *row) for row in zip(*rows, strict=True)))
+
+    def _decode(self, data: bytes, position: int, records: int, buffer: int) -> Batch:
+        decoder = Decoder()
+        table = decoder.room(records)
+        _, count = decoder.walk(data, position, True, table, 0)
+        if table[Slot.PRESENT, count - 1] >> Slot.CONTEXT.bit & 1:
+            self._context = int(table[Slot.CONTEXT, count - 1])
+        return with_extras(batch_of(table, count), buffer=buffer)
+
+    def _take(self, buffer: int, kind: int, slot: int, payload: int) -> Batch | None:
+        is_fault = kind in _FAULTS
+        if slot < len(Slot) and not is_fault:
+            self._open.append((slot, payload))
+        if not is_fault and kind != protocol.LAST:
+            return None
+        packets, self._open = self._open, []
+        is_damaged = is_fault or self._follows_fault or [slot for slot, _ in packets].count(Slot.PC) != 1
+        self._follows_fault = is_fault
+        self._keeps_cut_records |= not is_fault
+        return self._record(packets, is_damaged, buffer) if self._keeps_cut_records else None
+
+    def _record(self, packets: list[tuple[int, int]], is_damaged: bool, buffer: int) -> Batch:
+        values, extras = dict(packets), dict[str, int]()
+        if is_damaged:
+            extras["cause"] = Cause.DAMAGED_RECORDS
+            if self._context is not None:
+                values.setdefault(Slot.CONTEXT, self._context)
+            values[Slot.EVENTS] = reduce(or_, (value for slot, value in packets if slot == Slot.EVENTS), 0)
+            if len(codes := [value for slot, value in packets if slot == Slot.OPERATION]) > 1:
+                values[Slot.OPERATION], accesses = _merged_operations(codes)
+                extras |= accesses
+        self._context = values.get(Slot.CONTEXT, self._context)
+        table = np.zeros((len(Slot), 1), np.uint64)
+        for slot, value in values.items():
+            table[slot] = value
+            table[Slot.PRESENT] |= 1 << Slot(slot).bit
+        return with_extras(batch_of(table, 1), buffer=buffer, **extras)
+
+
+def _merged_operations(codes: list[int]) -> tuple[int, dict[str, int]]:
+    """perf's record is everything that any of its operations was."""
+    by_class = {kind: [code for code in codes if operation(code).kind == kind] for kind in Class}
+    accesses = {
+        f"{kind.name.lower()}_op": by_class[kind][0] for kind in (Class.LOAD, Class.STORE) if by_class[kind]
+    }
+    most_like_memory = max(codes, key=lambda code: operation(code).counts_as_memory)
+    if not accesses and operation(most_like_memory).counts_as_memory:
+        accesses["load_op"] = most_like_memory
+    return reduce(or_, by_class[Class.BRANCH], 0) or most_like_memory, accesses

@@ -1,0 +1,125 @@
+"""Chooses what to ask of both tools, given what the capture holds and what this perf can do."""
+
+from dataclasses import dataclass, replace
+
+from perfspe.analysis.entries import ReportMode
+from perfspe.output.script_fields import is_sampled
+from perfspe.perfdata.layouts import Record, Sample
+from perfspe.samples.filters import Filters
+from perfspe.samples.itrace import INSTRUCTIONS, NO_ITRACE, Itrace
+from perfspe.samples.session import Session
+from perfspe.verify.probe import Traits
+from perfspe.verify.rows import SEPARATOR
+
+_WHO_AND_WHEN = ("comm", "pid", "tid", "cpu", "time", "event", "ip")
+_VALUES = ("period", "flags", "addr", "data_src", "weight", "sym", "symoff", "dso", "brstack", "phys_addr")
+_MODE_OPTIONS = {
+    ReportMode.PLAIN: "--no-branch-stack",
+    ReportMode.MEMORY: "--mem-mode",
+    ReportMode.BRANCH: "--branch-stack",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One command: `script` if it has fields, `report` if it has sort keys, else the dump."""
+
+    name: str
+    letters: str | None = None
+    fields: tuple[str, ...] = ()
+    sort: str = ""
+    mode: ReportMode = ReportMode.PLAIN
+
+    @property
+    def arguments(self) -> list[str]:
+        itrace = "--no-itrace" if self.letters is None else f"--itrace={self.letters}"
+        if self.fields:
+            return ["script", itrace, "--ns", "--no-inline", "-F", ",".join(self.fields)]
+        if self.sort:
+            layout = ["--stdio", "-n", "--no-children", "-g", "none", "-t", SEPARATOR]
+            return ["report", itrace, _MODE_OPTIONS[self.mode], "--sort", self.sort, *layout]
+        return ["report", "-D"]
+
+    def without(self, fields: list[str]) -> "Run":
+        return replace(self, fields=tuple(name for name in self.fields if name not in fields))
+
+    def itrace(self, traits: Traits) -> Itrace:
+        if self.letters is None:
+            return NO_ITRACE
+        itrace = Itrace.parse(self.letters)
+        own = replace(INSTRUCTIONS, follows_target=traits.instructions_follow_target)
+        return replace(
+            itrace, groups=tuple(own if group == INSTRUCTIONS else group for group in itrace.groups)
+        )
+
+
+def plan(session: Session, traits: Traits) -> list[Run]:
+    """The first run has every sample."""
+    file, has_spe = session.file, session.machine.has_spe
+    sampled = [file.events[number].sample_type for number in file.sample_counts]
+    has_stacks = traits.branch_stacks if has_spe else all(Sample.BRANCH_STACK in own for own in sampled)
+    absent = ["brstack"] * (not has_stacks) + ["flags"] * (not has_spe or not traits.branch_flags)
+    absent += ["time"] * session.machine.timeless
+    extras = ("ins_lat", "retire_lat")[: 1 if traits.is_older else 2]
+    if has_spe:
+        absent += extras
+    else:
+        names = (*_WHO_AND_WHEN, *_VALUES, *extras)
+        absent += [name for name in names if not all(is_sampled(name, own) for own in sampled)]
+
+    def letters(text: str) -> str | None:
+        return text if has_spe else None
+
+    groups = f"i1ifmt{'b' * traits.every_branch}aM"
+    runs = [Run("samples", letters(groups + "l" * has_stacks), (*_WHO_AND_WHEN, *_VALUES, *extras))]
+    if has_stacks:
+        runs.append(Run("branch-symbols", letters("bl"), (*_WHO_AND_WHEN, "sym", "brstacksym")))
+        runs.append(Run("branch-offsets", letters("bl"), (*_WHO_AND_WHEN, "sym", "dso", "brstackoff")))
+    if not traits.is_older:
+        runs.append(Run("source-lines", letters("i1i"), (*_WHO_AND_WHEN, "sym", "srcline")))
+    runs.append(Run("report", letters(groups), sort="comm,dso,sym"))
+    if has_spe and not sampled and traits.sources_from_events:
+        runs.append(Run("memory-report", "M", sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
+    if has_stacks:
+        # With a symbol key, perf would disassemble every function for its IPC column.
+        runs.append(
+            Run("branch-report", letters("bl"), sort="dso_from,dso_to,mispredict", mode=ReportMode.BRANCH)
+        )
+    return [run.without(absent) for run in runs] + [Run("packets")] * has_spe
+
+
+def left_out(session: Session, traits: Traits) -> list[str]:
+    """What `plan` and the comparisons pass over, and why."""
+    notes = {
+        "the branch group: this perf makes samples of mispredicted branches only": not traits.every_branch,
+        "the flags field: this perf leaves it blank": not traits.branch_flags,
+        "branch stacks and the branch report: this perf makes none": not traits.branch_stacks,
+        "the memory report, and data_src but for its operation, its TLB and a level from the core's table: "
+        "this perf has an older rule": not traits.sources_from_events,
+        "the words for operation, event and previous-target packets, whose bytes are compared: "
+        "this perf spells them differently": not traits.packet_spelling,
+        "the memory report: the capture has ordinary samples too": bool(session.file.sample_spans),
+    }
+    found = [note for note, applies in notes.items() if applies and session.machine.has_spe]
+    if len(session.file.tables[Record.SWITCH]):
+        found.append("the Latency column that perf's report has for task switches: perfspe has none")
+    if session.file.trace and not session.machine.has_spe:
+        found.append(f"{session.file.trace.name} data: perfspe does not decode it")
+    if traits.is_older:
+        found.append(
+            "demangling, source lines, column widths and data_src's words: an older perf has its own"
+        )
+    return found
+
+
+def filter_arguments(filters: Filters) -> list[str]:
+    lists = {
+        "pid": filters.pids,
+        "tid": filters.tids,
+        "cpu": [f"{first}-{last}" for first, last in filters.cpus],
+        "comms": filters.comms,
+        "dsos": filters.dsos,
+        "symbols": filters.symbols,
+        "time": [filters.time] if filters.time else [],
+    }
+    return [f"--{name}={','.join(map(str, values))}" for name, values in lists.items() if values]

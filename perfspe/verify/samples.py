@@ -1,0 +1,91 @@
+"""The samples that `perf script` is expected to print, and the values in an older perf's lines."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import Batch
+from perfspe.columns.lines import Texts
+from perfspe.columns.merge import in_order, merge
+from perfspe.output.script import Script, script_text
+from perfspe.output.script_fields import FieldList
+from perfspe.output.script_text import TimeFormat
+from perfspe.perfdata.layouts import Record, Sample
+from perfspe.samples import data_source as word
+from perfspe.samples.itrace import Itrace
+from perfspe.samples.rows import SpeRows
+from perfspe.samples.synthesis import Samples
+from perfspe.timeline.queues import BATCH_ROWS
+from perfspe.verify.differences import EVERY_CAUSE, Cause
+from perfspe.verify.prediction import Prediction
+from perfspe.verify.probe import Traits
+from perfspe.verify.streams import NO_TIE, Block, line_bounds, squeezed
+
+_SHOWN_BY = {Cause.CALLS_AS_MEMORY: "data_src", Cause.NEARBY_SYMBOLS: "sym"}
+_DATA_SOURCE = re.compile(
+    rb"([0-9a-f]+) \|OP [^|]*\|LVL [^|]*\|SNP [^|]*\|TLB [^|]*\|LCK \S+\|BLK(?: +(?:N/A|Data|Addr))+"
+)
+_OPERATION_AND_TLB = 0x1F | 0x7F << word.TLB_SHIFT
+_LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
+
+
+def expected_samples(prediction: Prediction, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
+    """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
+    script = Script(FieldList(fields), itrace, TimeFormat(nanoseconds=True))
+    shown = EVERY_CAUSE & ~sum(cause for cause, field in _SHOWN_BY.items() if field not in fields)
+    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in prediction.file.events)
+    names = b"|".join(re.escape(name.encode()) for name in prediction.event_names(itrace))
+    event = re.compile(rb"(?:%s): " % names) if has_chains or "srcline" in fields else None
+    facts, held = _facts(prediction, itrace), list[Batch]()
+    for data in map(bytes, script_text(prediction, script)):
+        bounds = line_bounds(data)
+        if event:
+            # Of a sample's lines, only the first names the event.
+            firsts = bounds.searchsorted([match.start() for match in event.finditer(data)], "right") - 1
+            bounds = np.append(bounds[np.unique(firsts)], len(data))
+        count = len(bounds) - 1
+        while sum(map(len, held)) < count and (batch := next(facts, None)):
+            held.append(batch)
+        if count:
+            joined = Batch.join(held)
+            causes, tie, queue = (joined[name] for name in ("causes", "tie", "queue"))
+            rest = {"causes": causes[count:], "tie": tie[count:], "queue": queue[count:]}
+            held = [Batch(len(joined) - count, rest.__getitem__)]
+            yield Block(Texts(data, bounds), causes[:count] & int(shown), tie[:count], queue[:count])
+
+
+def _facts(prediction: Prediction, itrace: Itrace) -> Iterator[Batch]:
+    queue_of_buffer = prediction.file.tables[Record.AUXTRACE]["idx"].astype(np.int64)
+
+    def describe(samples: Samples) -> Batch:
+        rows, none = samples.rows, np.full(len(samples), NO_TIE)
+        columns: dict[str, Column] = {"causes": prediction.causes_of(samples), "tie": none, "queue": none}
+        columns["place"] = samples.expand(rows.place)
+        if isinstance(rows, SpeRows) and not prediction.machine.timeless:
+            columns["tie"] = samples.expand(rows.batch["place"])
+            columns["queue"] = samples.expand(queue_of_buffer.take(rows.batch["buffer"]))
+        return Batch(len(samples), columns.__getitem__)
+
+    streams: list[Iterator[Samples]] = [prediction.recorded_samples(), prediction.spe_samples(itrace)]
+    if not prediction.file.sample_spans:
+        return map(describe, streams[1])
+    return merge([in_order(map(describe, stream)) for stream in streams], BATCH_ROWS)
+
+
+def same_values(traits: Traits, theirs: bytes, expected: bytes) -> bool:
+    """For an older perf, whose columns have other widths and whose data sources have other words."""
+    (their_rest, their_word), (rest, expected_word) = _split_data_source(theirs), _split_data_source(expected)
+    compared = -1
+    if not traits.sources_from_events:
+        # Such a perf gives a level number only where its table of cores has the code.
+        is_from_table = 0 < their_word >> word.NUMBER_SHIFT & 0xF < 0xF
+        compared = _OPERATION_AND_TLB | _LEVEL * is_from_table
+    return not (their_word ^ expected_word) & compared and squeezed(their_rest) == squeezed(rest)
+
+
+def _split_data_source(text: bytes) -> tuple[bytes, int]:
+    start = text.rfind(b" ", 0, max(text.find(b" |OP "), 0)) + 1
+    match = _DATA_SOURCE.match(text, start)
+    return (text[:start] + text[match.end() :], int(match[1], 16)) if match else (text, 0)
