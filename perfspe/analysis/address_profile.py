@@ -1,0 +1,75 @@
+"""Samples, latency and misses for each instruction address, with its mapping and function."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.summary import summarize
+from perfspe.samples.locator import NO_SYMBOL, Locations, Locator
+from perfspe.samples.session import Session
+from perfspe.symbols import Kind
+
+_EVENTS = ("l1d-miss", "llc-miss", "tlb-miss", "mispredict")
+_UNITS = {"samples": "count", "latency": "cycles"} | dict.fromkeys(_EVENTS, "count")
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    path: str
+    build_id: str
+    has_symbols: bool
+    is_program: bool
+
+
+class Site(NamedTuple):
+    address: int
+    mapping: Mapping | None
+    function: str | None
+    values: list[int]
+
+
+@dataclass(frozen=True)
+class AddressProfile:
+    units: dict[str, str]
+    """The name and the unit of each of a site's values."""
+    sites: list[Site]
+    mappings: list[Mapping]
+    """Programs before libraries, and the most sampled first."""
+    duration_ns: int | None
+
+
+def address_profile(session: Session) -> AddressProfile:
+    groups, locator = GroupBy(2), session.machine.locator
+    for rows in session.records(ordered=False):
+        events = {name: rows.spe.event(name) for name in _EVENTS}
+        groups.add([rows.location.map, rows.ip], (), samples=1, latency=rows.spe.lat, **events)
+    order = np.lexsort((groups.key(1), groups.key(0)))
+    where = Locations(locator, groups.key(1)[order].view(np.uint64), groups.key(0)[order])
+    mapping = cache(partial(_mapping, locator))
+    function = cache(lambda symbol: None if symbol == NO_SYMBOL else locator.symbol_name(symbol))
+    values = np.stack([groups.sum(name)[order] for name in _UNITS], axis=1).tolist()
+    places = map(mapping, where.map.tolist()), map(function, where.symbol.tolist())
+    sites = list(map(Site, where.address.tolist(), *places, values))
+    samples = Counter[Mapping]()
+    for site in sites:
+        if site.mapping:
+            samples[site.mapping] += site.values[0]
+    mappings = sorted(samples, key=lambda own: (not own.is_program, -samples[own]))
+    return AddressProfile(_UNITS, sites, mappings, summarize(session).duration_ns)
+
+
+def _mapping(locator: Locator, row: int) -> Mapping | None:
+    if not (number := int(locator.map_dso[row])):
+        return None
+    dso, (start, end, offset) = locator.dsos[number], locator.maps[["start", "end", "pgoff"]][row].item()
+    build_id = dso.id.build_id.hex() if any(dso.id.build_id) else ""
+    is_program = dso.id.kind == Kind.FILE and ".so" not in dso.short_name
+    return Mapping(
+        start, end, offset, dso.name, build_id, len(locator.binary(number).symbols) > 0, is_program
+    )

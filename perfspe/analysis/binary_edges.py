@@ -1,0 +1,93 @@
+"""The branches of one binary, counted by ELF address, for a post-link optimizer."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe.analysis.groupby import GroupBy
+from perfspe.arrays import Column, Mask
+from perfspe.errors import MissingDataError, OptionError
+from perfspe.samples.locator import Locations, Locator
+from perfspe.samples.session import Session
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import Slot
+from perfspe.symbols import Kind
+from perfspe.symbols.elf import ElfError, ElfFile
+from perfspe.symbols.identity import same_build
+from perfspe.symbols.layout import Layout
+
+_INSTRUCTION_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Sorted by address. An end that lies outside the binary is 0."""
+
+    start: Column
+    end: Column
+    count: Column
+    mispredicts: Column
+
+    @classmethod
+    def of(cls, groups: GroupBy) -> "Edges":
+        order = np.lexsort((groups.key(1), groups.key(0)))
+        columns = groups.key(0), groups.key(1), groups.sum("count"), groups.sum("mispredicts")
+        return cls(*(column[order] for column in columns))
+
+
+@dataclass(frozen=True)
+class BinaryEdges:
+    branches: Edges
+    straight_runs: Edges
+    """From the previous branch's target to the sampled branch, on cores that record it."""
+
+
+def binary_edges(session: Session, path: str) -> BinaryEdges:
+    try:
+        elf = ElfFile(path)
+        is_wanted = _matching_dsos(session.machine.locator, path, elf.build_id)
+    except ElfError as error:
+        raise OptionError(f"--binary {path} {error}") from None
+    layout = Layout(elf.loads)
+
+    def inside(where: Locations) -> Column:
+        return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
+
+    branches, runs = GroupBy(2), GroupBy(2)
+    for rows in session.records(ordered=False):
+        if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
+            continue
+        spe = rows.spe
+        targets = np.where(spe.event("not-taken"), spe.ip + _INSTRUCTION_BYTES, spe.target)
+        start, end = inside(rows.location), inside(rows.locate(targets))
+        kept = (start | end != 0) & (targets != 0)
+        branches.add([start[kept], end[kept]], count=1, mispredicts=spe.event("mispredict")[kept])
+        if spe.has(Slot.PREVIOUS_TARGET).any():
+            previous = inside(rows.locate(spe.prev_target))
+            kept = (previous != 0) & (previous <= start)
+            runs.add([previous[kept], start[kept]], count=1)
+    if not len(branches):
+        remedy = "record with: perf record -e arm_spe/branch_filter=1/u"
+        raise MissingDataError(f"{session.file.name} has no branches in {path}; {remedy}")
+    return BinaryEdges(Edges.of(branches), Edges.of(runs))
+
+
+def _matching_dsos(locator: Locator, path: str, build_id: bytes) -> Mask:
+    """Matches by build id; by file name only where the capture has no id."""
+    names = {os.fsencode(os.path.basename(own)) for own in (path, os.path.realpath(path))}
+    ids = [dso.id for dso in locator.dsos]
+    named = [own for own in ids if own.kind == Kind.FILE and os.path.basename(own.path) in names]
+    wanted = {own for own in ids if own.kind == Kind.FILE and same_build(own.build_id, build_id)}
+    if not wanted:
+        wanted = {own for own in named if not any(own.build_id)}
+        if len(paths := sorted(map(str, wanted))) > 1:
+            wanted = {own for own in wanted if own.path == os.fsencode(os.path.realpath(path))}
+            if not wanted:
+                reason = f"the capture has no build ids to choose between {' and '.join(paths)}"
+                raise OptionError(f"--binary {path}: {reason}; give the path at which it was recorded")
+    if not wanted:
+        has = f"build id {build_id.hex()}" if build_id else "no build id"
+        reason = f"is another build than the recorded {named[0]}" if named else "is not mapped in the capture"
+        raise OptionError(f"--binary {path} ({has}) {reason}")
+    return np.array([own in wanted for own in ids])

@@ -1,0 +1,63 @@
+"""Batches of columns, for NumPy and for Arrow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.output.arrow import ArrowBatches, load_pyarrow
+from perfspe.samples.table import Cells, Table
+
+Columns: TypeAlias = dict[str, np.ma.MaskedArray[Any, Any]]
+
+
+class MaskedBatches:
+    """Makes masked arrays that own their data. Rows with the same name share one string."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._names = {column: np.array([None]) for column in table.names}
+
+    def __call__(self, batch: Sequence[Cells]) -> Columns:
+        return {
+            field.name: np.ma.MaskedArray(self._values(field.name, values), ~present)
+            for field, (values, present) in zip(self._table.fields, batch, strict=True)
+        }
+
+    def _values(self, column: str, values: Column) -> Column:
+        if (known := self._names.get(column)) is None:
+            return values.copy()
+        if fresh := self._table.names[column][len(known) :]:
+            known = self._names[column] = np.concatenate([known, np.array(fresh, object)])
+        return known.take(values)
+
+
+class Stream:
+    """Rows in time order, from `Capture.records` or `Capture.samples`. Each use reads the capture anew."""
+
+    def __init__(self, table: Table, batches: Callable[[], Iterator[list[Cells]]]) -> None:
+        self._table = table
+        self._batches = batches
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns, in order."""
+        return tuple(field.name for field in self._table.fields)
+
+    def __iter__(self) -> Iterator[Columns]:
+        """Yields batches, each a dict from column name to array. Absent values are masked."""
+        return map(MaskedBatches(self._table), self._batches())
+
+    def to_arrow(self) -> Any:
+        """Reads all rows into a `pyarrow.Table`."""
+        convert = ArrowBatches(self._table)
+        return load_pyarrow().Table.from_batches(list(map(convert, self._batches())), convert.schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        convert = ArrowBatches(self._table)
+        reader = load_pyarrow().RecordBatchReader.from_batches(convert.schema, map(convert, self._batches()))
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        return f"<perfspe.Stream of {', '.join(self.columns)}>"

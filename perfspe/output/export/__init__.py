@@ -1,0 +1,1 @@
+"""Writes captures in other tools' formats."""

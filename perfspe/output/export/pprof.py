@@ -1,0 +1,59 @@
+"""A profile in pprof's format: a gzipped protocol buffer, whose fields profile.proto numbers."""
+
+import gzip
+from collections.abc import Iterator
+from functools import cache
+
+from perfspe.analysis.address_profile import AddressProfile, Mapping
+from perfspe.columns.numbering import Catalog
+
+_SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = range(1, 7)
+_DURATION, _DEFAULT_SAMPLE_TYPE = 10, 14
+
+
+def _varint(value: int) -> bytes:
+    return (
+        _small_varint(value) if value < 1 << 14 else _small_varint(value & 0x7F, True) + _varint(value >> 7)
+    )
+
+
+@cache
+def _small_varint(value: int, continues: bool = False) -> bytes:
+    return bytes([value | 0x80 * continues]) if value < 0x80 else bytes([value & 0x7F | 0x80, value >> 7])
+
+
+def _field(number: int, value: int | bytes) -> bytes:
+    if isinstance(value, bytes):
+        return _varint(number << 3 | 2) + _varint(len(value)) + value
+    return _varint(number << 3) + _varint(value) if value else b""
+
+
+def _message(*values: int | bytes | None) -> bytes:
+    """The values are fields 1, 2, 3 and so on."""
+    return b"".join(_field(number, value) for number, value in enumerate(values, 1) if value)
+
+
+def pprof_bytes(profile: AddressProfile) -> bytes:
+    return gzip.compress(b"".join(_profile_fields(profile)), 6, mtime=0)
+
+
+def _profile_fields(profile: AddressProfile) -> Iterator[bytes]:
+    # In each table, number 0 stands for "none".
+    strings, functions = Catalog(""), Catalog[str | None](None)
+    mappings = Catalog[Mapping | None](None, *profile.mappings)
+    for name, unit in profile.units.items():
+        yield _field(_SAMPLE_TYPE, _message(strings.number(name), strings.number(unit)))
+    for number, site in enumerate(profile.sites, 1):
+        line = None if site.function is None else _message(functions.number(site.function))
+        yield _field(_LOCATION, _message(number, mappings.number(site.mapping), site.address, line))
+        yield _field(_SAMPLE, _message(_varint(number), b"".join(map(_varint, site.values))))
+    for number, own in enumerate(profile.mappings, 1):
+        names = strings.number(own.path), strings.number(own.build_id)
+        yield _field(_MAPPING, _message(number, own.start, own.end, own.offset, *names, own.has_symbols))
+    for number, function in enumerate(functions.values[1:], 1):
+        # With no system name, pprof leaves a name as it is and does not demangle it again.
+        yield _field(_FUNCTION, _message(number, strings.number(function or "")))
+    yield _field(_DURATION, min(profile.duration_ns or 0, (1 << 63) - 1))
+    yield _field(_DEFAULT_SAMPLE_TYPE, strings.number(next(iter(profile.units))))
+    for text in strings.values:
+        yield _field(_STRING, text.encode())

@@ -1,0 +1,76 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, Self
+
+from perfspe.errors import OptionError
+
+STDOUT = "-"
+
+
+class Staging:
+    """Files are written under hidden names, and all take their places if the block ends without an error."""
+
+    def __init__(self, inputs: Iterable[str]) -> None:
+        self._inputs = [*inputs]
+        self._moves: list[tuple[str, str]] = []
+        self._directories: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            while self._moves and kind is None:
+                os.replace(*self._moves[-1])
+                self._moves.pop()
+        finally:
+            for temporary, _target in self._moves:
+                with suppress(OSError):
+                    os.unlink(temporary)
+            for directory in reversed(self._directories):
+                # This succeeds only where no file arrived.
+                with suppress(OSError):
+                    os.rmdir(directory)
+
+    def make_directory(self, path: str) -> None:
+        if not os.path.isdir(path):
+            self.make_directory(os.path.dirname(os.path.abspath(path)))
+            # Another export into the same dataset may have been quicker.
+            os.makedirs(path, exist_ok=True)
+            self._directories.append(path)
+
+    @contextmanager
+    def file(self, path: str) -> Iterator[BinaryIO]:
+        try:
+            with self._open(path) as file:
+                yield file
+        except OSError as error:
+            is_ours = error.filename is None or any(error.filename == move[0] for move in self._moves)
+            if is_ours and path != STDOUT:
+                raise OSError(error.errno, error.strerror or str(error), path) from None
+            raise
+
+    def _open(self, path: str) -> BinaryIO:
+        if path == STDOUT:
+            return open(sys.stdout.fileno(), "wb", closefd=False)
+        old = os.stat(path) if os.path.exists(path) else None
+        if old and not stat.S_ISREG(old.st_mode):
+            # A pipe or a device cannot be replaced.
+            return open(path, "wb")
+        if old and any(os.path.exists(own) and os.path.samefile(own, path) for own in self._inputs):
+            raise OptionError(f"{path} is an input; give -o another name")
+        if old and not os.access(path, os.W_OK):
+            raise OptionError(f"{path} is read-only")
+        target = os.path.realpath(path)
+        temporary = os.path.join(os.path.dirname(target), f".perfspe-{os.urandom(6).hex()}.tmp")
+        self._moves.append((temporary, target))
+        file = open(temporary, "xb")  # noqa: SIM115
+        if old:
+            with suppress(OSError):
+                os.chmod(temporary, old.st_mode & 0o777)
+        return file
