@@ -1,0 +1,75 @@
+"""Names of functions and binaries that stay the same from one build and one run to the next."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+UNNAMED = "[unknown]"
+
+_BPF_TAG = r"(?<=^bpf_prog)_[0-9a-f]{16}(?=_)"
+_UNSTABLE_IN_FUNCTION = re.compile(
+    "|".join(
+        (
+            r"::h[0-9a-f]{16}\b|17h[0-9a-f]{16}(?=E)",  # Rust's symbol hash, demangled or not
+            r"(?<=\w)\[[0-9a-f]{8,16}\]",  # Rust's crate disambiguator
+            r" \[clone [^\]]*\]| \(\.\w[\w.]*\)$",  # a compiler's copy of a C++ function
+            r"\.llvm\.[0-9A-F]+|\.(__uniq|lto_priv|constprop|isra|part|cold)(\.\d+)?(?=\.|$)",
+            _BPF_TAG,
+        )
+    )
+)
+_MANGLED_CRATE = re.compile(r"(?<=C)s[0-9A-Za-z]+_")
+_UNSTABLE_IN_BINARY = re.compile(
+    rf"(?<=^\[JIT\]) tid \d+| \(deleted\)$|(?<=\.so)(\.\d+)+|-[0-9a-f]{{16}}(?=\.so|$)|{_BPF_TAG}"
+)
+
+
+class Function(NamedTuple):
+    binary: str
+    name: str
+
+    @property
+    def label(self) -> str:
+        """A name that can stand alone."""
+        return f"[unnamed in {self.binary}]" if self.name == UNNAMED != self.binary else self.name
+
+
+def stable_function(binary: str, name: str) -> Function:
+    name = _MANGLED_CRATE.sub("", name) if name.startswith("_R") else name
+    return Function(_UNSTABLE_IN_BINARY.sub("", binary), _UNSTABLE_IN_FUNCTION.sub("", name) or name)
+
+
+def matcher(old: Mapping[Function, int], new: Mapping[Function, int]) -> Callable[[Function], Function]:
+    """Given each capture's sample counts, returns what maps a function of either to its common row."""
+    old_names, new_names = _by_binary(old), _by_binary(new)
+    renamed = _renamed(old_names, new_names)
+    # Where only one capture found a binary's symbols, every function would seem to have come or gone.
+    pooled = {
+        binary
+        for binary in old_names.keys() & new_names.keys()
+        if not old_names[binary] or not new_names[binary]
+    }
+    return lambda function: Function(
+        renamed.get(function.binary, function.binary), UNNAMED if function.binary in pooled else function.name
+    )
+
+
+def _by_binary(samples: Mapping[Function, int]) -> dict[str, Counter[str]]:
+    names = defaultdict[str, Counter[str]](Counter)
+    for function, count in samples.items():
+        names[function.binary].update({} if function.name == UNNAMED else {function.name: count})
+    return dict(names)
+
+
+def _renamed(old: dict[str, Counter[str]], new: dict[str, Counter[str]]) -> dict[str, str]:
+    """Pairs a binary that went with one that came, if most of its samples lie in functions that both have."""
+    renamed, came = {}, sorted(new.keys() - old.keys())
+    for gone in sorted(old.keys() - new.keys()):
+        shared = {
+            other: sum(old[gone][name] for name in old[gone].keys() & new[other].keys()) for other in came
+        }
+        if 2 * max(shared.values(), default=0) > old[gone].total():
+            renamed[gone] = max(shared, key=shared.__getitem__)
+            came.remove(renamed[gone])
+    return renamed

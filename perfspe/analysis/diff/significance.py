@@ -1,0 +1,66 @@
+"""Tests whether a mean differs between two samples by more than dealing out their values at random would.
+
+A score is standard normal where nothing changed, and positive where the new mean is higher.
+"""
+
+import math
+
+import numpy as np
+
+from perfspe.arrays import Column
+
+FALSE_ALARMS = 0.01
+"""The chance that anything at all is marked between two captures of one distribution."""
+TAIL_CAPS = (0.9, 0.99, 0.999)
+_FEWEST_CAPPED = 3
+
+
+def _score(excess: Column, squares: Column, new_share: Column, above: Column, below: Column) -> Column:
+    """A permutation test's z, with Bernstein's term for the skew that few or extreme values bring.
+
+    `excess` is the sum of the new values less their expectation. Of the pooled values, `squares` is the sum
+    of squared deviations, and `above` and `below` are the greatest deviations.
+    """
+    along, against = np.where(excess > 0, above, below), np.where(excess > 0, below, above)
+    step = np.maximum(along * (1 - new_share), against * new_share)
+    variance = squares * new_share * (1 - new_share) + step * np.abs(excess) / 3
+    return np.divide(excess, np.sqrt(variance), out=np.zeros(len(excess)), where=variance > 1e-9)
+
+
+def rate_scores(old_part: Column, old_base: Column, new_part: Column, new_base: Column) -> Column:
+    pooled = np.maximum(old_base + new_base, 1)
+    rate = (old_part + new_part) / pooled
+    return _score(new_part - rate * new_base, pooled * rate * (1 - rate), new_base / pooled, 1 - rate, rate)
+
+
+def latency_scores(owner: Column, latency: Column, old: Column, new: Column) -> list[Column]:
+    """Scores for each owner, once for each of `TAIL_CAPS`, from counts sorted by owner and then by latency.
+
+    A cap keeps a few huge latencies from drowning a change; a high one still sees a change in the tail.
+    """
+    counts = old + new
+    pooled, new_total = np.bincount(owner, counts), np.bincount(owner, new)
+    size, running = np.maximum(pooled, 1), np.cumsum(counts)
+
+    def at_rank(ranks: Column) -> Column:
+        rows = running.searchsorted(np.cumsum(pooled) - pooled + np.maximum(ranks, 1))
+        return latency.take(rows, mode="clip")
+
+    scores = []
+    for share in TAIL_CAPS:
+        cap = at_rank(np.minimum(np.ceil(pooled * share), pooled - _FEWEST_CAPPED))
+        capped = np.minimum(latency, cap[owner])
+        mean = np.bincount(owner, capped * counts) / size
+        deviation = capped - mean[owner]
+        excess, squares = np.bincount(owner, deviation * new), np.bincount(owner, deviation**2 * counts)
+        scores.append(
+            _score(excess, squares, new_total / size, cap - mean, mean - at_rank(np.ones(len(size))))
+        )
+    return scores
+
+
+def p_values(scores: Column, tests: int) -> Column:
+    """Two-sided, and multiplied by the number of tests (Bonferroni)."""
+    return np.minimum(
+        np.array([math.erfc(abs(score) / math.sqrt(2)) for score in scores.tolist()]) * tests, 1
+    )

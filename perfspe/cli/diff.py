@@ -1,0 +1,86 @@
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from perfspe.analysis.diff.compare import Comparison, compare
+from perfspe.analysis.diff.gate import Rule, failures
+from perfspe.analysis.diff.metrics import METRICS
+from perfspe.analysis.diff.profile import Profile, function_profile
+from perfspe.cli.messages import say
+from perfspe.cli.shared import Json, ReadOptions, Top, opened, option
+from perfspe.cli.stdout import write_json, write_text
+from perfspe.errors import OptionError
+from perfspe.output.diff_json import diff_json
+from perfspe.output.diff_text import MOST_FAILURES, diff_markdown, failure_text
+
+_USUAL_TOP = 10
+_FAIL_IF = (
+    f"Exit 1 if a metric rose beyond noise and by more than LIMIT: {', '.join(own.name for own in METRICS)}. "
+    "'latency>10%' is relative to the old value; 'share>2' is in percentage points, 'latency>5' in cycles. "
+    "May be repeated."
+)
+
+
+def diff(
+    read: ReadOptions,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The capture from before the change.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The capture from after it.")],
+    fail_if: Annotated[list[str] | None, option("--fail-if", text=_FAIL_IF, value="METRIC>LIMIT")] = None,
+    least_share: Annotated[
+        float,
+        option(
+            "--percent-limit", text="Ignore functions below this share in both captures.", value="PERCENT"
+        ),
+    ] = 0,
+    top: Top = None,
+    as_json: Json = False,
+    markdown: Annotated[bool, option("--markdown", text="Print Markdown, for a pull request.")] = False,
+    old_symfs: Annotated[
+        str | None, option("--old-symfs", text="--symfs for OLD alone.", value="DIR", panel="Symbols")
+    ] = None,
+    new_symfs: Annotated[
+        str | None, option("--new-symfs", text="--symfs for NEW alone.", value="DIR", panel="Symbols")
+    ] = None,
+) -> None:
+    """Compare two captures by function, and fail a build on a regression.
+
+    Example: perfspe diff old.data new.data --fail-if 'latency>10%'
+    """
+    if as_json and markdown:
+        raise OptionError("give --json or --markdown, not both")
+    if not 0 <= least_share <= 100:
+        raise OptionError("--percent-limit must lie between 0 and 100")
+    rules = [Rule.parse(text) for text in fail_if or ()]
+    comparison = compare(_profile(old, read, old_symfs), _profile(new, read, new_symfs), least_share)
+    failed = failures(comparison, rules)
+    # The gate holds even if the reader has had enough.
+    with suppress(BrokenPipeError):
+        if as_json:
+            write_json(diff_json(comparison, top, failed))
+        elif markdown:
+            write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
+        else:
+            write_text(_table(comparison, top or _USUAL_TOP))
+    for failure in failed[:MOST_FAILURES]:
+        say("regression", f"{failure.function.label}: {failure_text(failure)} (--fail-if {failure.rule})")
+    if len(failed) > MOST_FAILURES:
+        say("regression", f"and {len(failed) - MOST_FAILURES:,} more; --json lists them all")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _profile(path: str, read: ReadOptions, symfs: str | None) -> Profile:
+    with opened(path, replace(read, symfs=symfs or read.symfs)) as session:
+        return function_profile(session)
+
+
+def _table(comparison: Comparison, top: int) -> str:
+    from perfspe.output.diff_rich import print_diff
+    from perfspe.output.terminal import make_console
+
+    console = make_console()
+    with console.capture() as captured:
+        print_diff(console, comparison, top)
+    return captured.get()
