@@ -56,7 +56,7 @@ def is_memory(path: bytes) -> bool:
     return path.startswith(_NOT_FILES)
 
 
-def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int) -> Dso:
+def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int, in_header: bool) -> Dso:
     # Some versions of perf wrote the name without its closing bracket.
     if path.startswith(KERNEL_NAME[:-1]):
         anchor = path[len(KERNEL_NAME) :]
@@ -67,7 +67,8 @@ def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int) -> Dso:
     module = re.fullmatch(rb"(.+)\.ko(\.\w+)?", base)
     short_name = b"[%s]" % module[1] if module else base
     name = printable(short_name.replace(b"-", b"_"))
-    return Dso(BinaryId(Kind.MODULE, path, build_id, start), name, name)
+    # perf shows the path of a module only if the header's build-id table lists it.
+    return Dso(BinaryId(Kind.MODULE, path, build_id, start), printable(path) if in_header else name, name)
 
 
 def kernel_symbol_dso(name: bytes) -> Dso:

@@ -145,4 +145,6 @@ def binary_findings(session: Session) -> Iterator[Finding]:
         locator = session.machine.locator
         for dso in sorted(locator.searched):
             if problem := locator.binary(dso).problem:
-                yield Finding("binary", "warning", problem)
+                cause, _, remedy = problem.removesuffix(".").rpartition("; ")
+                message = cause or remedy
+                yield Finding("binary", "warning", message[0].lower() + message[1:], remedy if cause else "")

@@ -112,7 +112,7 @@ class Locator:
             else:
                 listed_as = KERNEL_NAME if path.startswith(KERNEL_NAME[:-1]) else path
                 build_id = dsos.build_id_of(listed_as, inline, file.build_ids)
-                yield catalog.number(dsos.kernel_dso(path, build_id, start, pgoff))
+                yield catalog.number(dsos.kernel_dso(path, build_id, start, pgoff, path in file.build_ids))
 
     def binary(self, dso: int) -> Binary:
         return self._binaries.get(self.dsos[dso].id)

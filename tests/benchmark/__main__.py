@@ -1,0 +1,171 @@
+"""python -m tests.benchmark --perf PATH: times perfspe beside perf 7.3, and checks each goal.
+
+It prints Markdown tables, and exits 1 if a goal is missed.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmark.measure import every_byte, first_lines, generated, median, report_rows, run
+
+PERFSPE = [sys.executable, "-m", "perfspe"]
+DEMO = Path(__file__).parents[2] / "testdata" / "demo" / "perf.data"
+SHAPES = (
+    *("many-queues", "small-buffers", "one-buffer", "many-switches"),
+    *("many-processes", "many-addresses", "many-symbols", "unpadded"),
+)
+VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate")
+
+
+class Benchmark:
+    def __init__(self, options, directory):
+        self.options = options
+        self.directory = directory
+        self.missed = []
+        self._captures = {}
+
+    def capture(self, name, scale=1):
+        if (name, scale) not in self._captures:
+            self._captures[name, scale] = generated(
+                name, self.directory / f"x{scale}", scale * self.options.scale
+            )
+        return self._captures[name, scale]
+
+    def time(self, *arguments, **how):
+        return median([run([*PERFSPE, *arguments], **how) for _ in range(self.options.runs)])
+
+    def row(self, *cells, met=True):
+        if not met:
+            self.missed.append(cells[0])
+        print("|", " | ".join(map(str, cells)), "|" if met else "| MISSED", flush=True)
+
+    def table(self, *titles):
+        print()
+        self.row(*titles)
+        self.row(*["---"] * len(titles))
+
+    def ratios(self):
+        usual, large = self.capture("usual"), self.capture("large")
+        middle, width = (large.first_ns + large.last_ns) // 2, (large.last_ns - large.first_ns) // 1000
+        window = ",".join(f"{ns // 10**9}.{ns % 10**9:09}" for ns in (middle, middle + width))
+        cases = [
+            ("`report --stdio`", "usual", usual, ["report", "--stdio"], report_rows, 20),
+            ("`script`", "usual", usual, ["script"], every_byte, 6),
+            (
+                "`script --itrace=i1i -F ip,addr,weight`",
+                "large",
+                large,
+                ["script", "--itrace=i1i", "-F", "ip,addr,weight"],
+                every_byte,
+                8,
+            ),
+            ("`script --time` over 0.1%", "large", large, ["script", "--time", window], every_byte, 10),
+        ]
+        self.table("Command", "Capture", "Lines", "perf", "perfspe", "Ratio", "Goal")
+        for title, name, capture, words, digest, goal in cases:
+            commands = [[*program, *words, *capture.arguments] for program in ([self.options.perf], PERFSPE)]
+            expected, actual = (run(command, digest).output for command in commands)
+            if not expected[0] or actual != expected:
+                raise SystemExit(f"{title}: the outputs differ, or perf printed nothing")
+            rounds = [[run(command) for command in commands] for _ in range(self.options.runs)]
+            theirs, ours = (median(runs) for runs in zip(*rounds, strict=True))
+            ratio = theirs.seconds / ours.seconds
+            self.row(
+                title,
+                name,
+                f"{expected[0]:,}",
+                cost(theirs),
+                cost(ours),
+                f"{ratio:.1f}",
+                goal,
+                met=ratio >= goal,
+            )
+
+    def growth(self):
+        self.table("Command", "A tenth of large", "Large", "Growth (goal: 11, under 400 MiB)")
+        for command in ("report --stdio", "script"):
+            small, full = (
+                self.time(*command.split(), *self.capture("large", scale).arguments) for scale in (0.1, 1)
+            )
+            growth = full.seconds / small.seconds
+            self.row(
+                f"`{command}`",
+                cost(small),
+                cost(full),
+                f"{growth:.1f}",
+                met=growth <= 11 and full.peak_mib < 400,
+            )
+
+    def shapes(self):
+        self.table(
+            "Shape", "Records", "`report --stdio`", "Growth from a quarter", "`script --itrace=i1i`", "Growth"
+        )
+        for name in SHAPES:
+            cells, growths = [], []
+            for command in ("report --stdio", "script --itrace=i1i"):
+                small, full = (
+                    self.time(*command.split(), *self.capture(name, scale).arguments) for scale in (0.25, 1)
+                )
+                growths.append(full.seconds / small.seconds)
+                cells += [cost(full), f"{growths[-1]:.1f}"]
+            self.row(name, f"{self.capture(name).records:,}", *cells, met=max(growths) <= 4.4)
+            for scale in (0.25, 1):
+                Path(self._captures.pop((name, scale)).path).unlink()
+
+    def latency(self):
+        self.table("Command", "Time", "Goal")
+        demo = self.time("report", DEMO)
+        self.row("`report` on the demo", f"{demo.seconds:.2f} s", "0.5 s", met=demo.seconds < 0.5)
+        head = self.time("script", *self.capture("large").arguments, read=first_lines)
+        self.row(
+            "`script \\| head` on large",
+            f"{head.seconds:.2f} s",
+            "1 s",
+            met=head.seconds < 1 and all(head.output),
+        )
+
+    def views(self):
+        self.table("Command", "Usual (goal: 3 s)", "Large (goal: 1 GiB)")
+        commands = [[view] for view in VIEWS] + [["export", "-o", self.directory / "out.parquet"]]
+        for command in commands:
+            usual = self.time(*command, *self.capture("usual").arguments)
+            large = run([*PERFSPE, *command, *self.capture("large").arguments])
+            title = "`export` to Parquet" if command[0] == "export" else f"`{command[0]}`"
+            self.row(title, cost(usual), cost(large), met=usual.seconds < 3 and large.peak_mib < 1024)
+
+    def python(self):
+        self.table("Command, on a tenth of usual", "With the accelerator", "Without")
+        for command, digest in (("report --stdio", report_rows), ("script", every_byte)):
+            words = [*PERFSPE, *command.split(), *self.capture("usual", 0.1).arguments]
+            native, pure = (run(words, digest, env) for env in ({}, {"PERFSPE_PURE_PYTHON": "1"}))
+            self.row(f"`{command}`", cost(native), cost(pure), met=native.output == pure.output)
+
+
+def cost(result):
+    return f"{result.seconds:.2f} s, {result.peak_mib:,.0f} MiB"
+
+
+def main():
+    parts = ("ratios", "growth", "shapes", "latency", "views", "python")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--perf", default=os.environ.get("PERFSPE_TEST_PERF", "perf"), help="perf 7.3")
+    parser.add_argument("--runs", type=int, default=3, help="timed runs behind each median")
+    parser.add_argument("--scale", type=float, default=1, help="shrinks every capture, for a trial")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    # An installed package has its bytecode compiled; a checkout gets it from this first run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    print(run([*PERFSPE, "--version"], lambda pipe: pipe.read().decode().strip()).output)
+    run([*PERFSPE, "report", DEMO])
+    with tempfile.TemporaryDirectory() as directory:
+        benchmark = Benchmark(options, Path(directory))
+        for part in options.only:
+            getattr(benchmark, part)()
+    sys.exit(f"\nMissed: {', '.join(benchmark.missed)}" if benchmark.missed else 0)
+
+
+if __name__ == "__main__":
+    main()

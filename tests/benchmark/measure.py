@@ -1,0 +1,89 @@
+"""Runs a whole process with its output read through a pipe."""
+
+import hashlib
+import multiprocessing
+import os
+import statistics
+import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mib: float
+    output: object
+
+
+def drain(pipe):
+    """Reads everything, and returns its size."""
+    buffer, size = bytearray(1 << 20), 0
+    while count := pipe.raw.readinto(buffer):
+        size += count
+    return size
+
+
+def every_byte(pipe):
+    digest, lines = hashlib.sha1(), 0
+    while block := pipe.read(1 << 20):
+        digest.update(block)
+        lines += block.count(b"\n")
+    return lines, digest.hexdigest()
+
+
+def report_rows(pipe):
+    """The number of rows, and a digest that does not depend on the order of rows within an event."""
+    rows, digest, event = 0, 0, b""
+    for line in pipe:
+        if line.startswith(b"# Samples"):
+            event = line
+        elif line.strip() and not line.startswith(b"#"):
+            rows += 1
+            digest += int.from_bytes(hashlib.sha1(event + b" ".join(line.split())).digest())
+    return rows, digest
+
+
+def first_lines(pipe):
+    """What `| head` does."""
+    return [pipe.readline() for _ in range(10)]
+
+
+def run(command, read=drain, env=None):
+    """The peak includes this process's own, which is why captures are generated in another."""
+    start = time.perf_counter()
+    words = [str(word) for word in command]
+    child = subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | (env or {})
+    )
+    with child.stdout:
+        output = read(child.stdout)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise SystemExit(f"{' '.join(words)} exited with {child.returncode}")
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+
+
+def median(runs):
+    return Run(
+        statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs), runs[0].output
+    )
+
+
+def generated(name, directory, scale):
+    """Makes a capture in another process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
+        made = SimpleNamespace(**other_process.submit(_generate, name, directory, scale).result())
+    made.arguments = ["-i", made.path, *made.symbol_arguments]
+    os.sync()
+    return made
+
+
+def _generate(name, directory, scale):
+    from tests.benchmark.captures import GENERATORS
+
+    directory.mkdir(parents=True, exist_ok=True)
+    return GENERATORS[name](directory, scale=scale)._asdict()

@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes a capture, or bytes, to a new file."""
+
+    def write(content, name="perf.data"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.to_bytes())
+        return path
+
+    return write

@@ -1,0 +1,163 @@
+"""Feeds the same random input to a C loop and to its Python twin, and asserts that they agree.
+
+Buffers are exactly as long as they claim to be, so that a sanitizer sees any step outside them.
+"""
+
+import struct
+
+import numpy as np
+
+from perfspe.loops import protocol, twins
+from perfspe.loops.protocol import Piece
+from perfspe.spe.packets import rules
+from tests.writer import record
+
+_HEADERS = [
+    0,
+    0,
+    0,
+    1,
+    0x71,
+    0xB0,
+    0xB0,
+    0xB1,
+    0xB2,
+    0xB7,
+    0x98,
+    0x9E,
+    0x20,
+    0x21,
+    0x23,
+    0x42,
+    0x72,
+    0x53,
+    0x49,
+    0x4B,
+    0x65,
+]
+
+
+def exact(data):
+    return np.frombuffer(data, np.uint8).copy().data
+
+
+def spe_bytes(random):
+    parts = []
+    for _ in range(random.randrange(12)):
+        whole = record(
+            pc=random.getrandbits(40) * 4,
+            op="load",
+            lat=7,
+            events=6,
+            time=random.choice([None, 5]),
+            pad=random.choice([0, 16, 64]),
+        )
+        cut = random.randrange(len(whole))
+        headers = bytes(random.choices(_HEADERS, k=random.randrange(20)))
+        parts.append(
+            random.choice([whole, whole, whole, whole[:cut], whole[cut:], headers, random.randbytes(cut)])
+        )
+    return b"".join(parts)
+
+
+def walk_packets(native, random):
+    width, capacity = random.choice([14, 43]), random.randrange(1, 9)
+    buffers = [(spe_bytes(random), random.getrandbits(40), random.random() < 0.7) for _ in range(3)]
+
+    def run(loops):
+        state, seen = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64), []
+        for data, position, final in buffers:
+            table = np.zeros((width, capacity), np.uint64)
+            used, count = loops.walk_packets(rules(), state, exact(data), position, final, table, width, 0)
+            seen.append((used, table[:, :count].tolist(), state[: protocol.STATE_WORDS + width].tolist()))
+        return seen
+
+    assert run(native) == run(twins)
+
+
+def split_packets(native, random):
+    data, position, final, room = (
+        spe_bytes(random),
+        random.randrange(99),
+        random.random() < 0.7,
+        random.randrange(400),
+    )
+
+    def run(loops):
+        table = np.zeros((room, 3), np.uint64)
+        return loops.split_packets(rules(), exact(data), position, final, table), table.tolist()
+
+    assert run(native) == run(twins)
+
+
+def scan_records(native, random):
+    data = b""
+    for _ in range(random.randrange(8)):
+        size, extra = random.choice([8, 8, 16, 24, 48, 0, 7]), random.choice([0, 0, 8, 5000, 2**64 - 8])
+        data += struct.pack("<IHHQ", random.choice([1, 1, 1, 2, 2, 0, 9]), 0, size, extra).ljust(size, b"\0")[
+            : size or 8
+        ]
+    data = data[: random.choice([None, random.randrange(len(data) + 1)])]
+    limit, room = len(data) + random.choice([0, 0, 10_000]), random.randrange(9)
+
+    def run(loops):
+        out = np.zeros(room, np.int64)
+        return loops.scan_records(
+            bytes([protocol.STOP, protocol.PLAIN, protocol.WITH_PAYLOAD]), exact(data), limit, out
+        ), out.tolist()
+
+    assert run(native) == run(twins)
+
+
+def number_rows(native, random):
+    width, rows = random.randrange(1, 4), random.randrange(300)
+    values = [random.getrandbits(64) for _ in range(random.randrange(1, 9))]
+    batches = [[np.array(random.choices(values, k=rows), np.uint64) for _ in range(width)] for _ in range(2)]
+
+    def run(loops):
+        keys, slots = (
+            np.zeros((2 * rows, width), np.uint64),
+            np.zeros(1 << (2 * rows).bit_length(), np.uint32),
+        )
+        count, seen = 0, []
+        for columns in batches:
+            ids = np.zeros(rows, np.int64)
+            count = loops.number_rows(columns, keys, slots, count, ids)
+            seen.append((count, ids.tolist(), keys.tolist(), slots.tolist()))
+        return seen
+
+    assert run(native) == run(twins)
+
+
+def assemble(native, random):
+    rows, pieces = random.randrange(20), []
+    for _ in range(random.randrange(6)):
+        kind, text = random.randrange(5), random.randbytes(random.randrange(90))
+        piece = Piece(kind, random.choice([0, 0, 3, 17, -9, 70, -70]), random.choice(b" 0"))
+        if kind == protocol.CONSTANT:
+            piece = piece._replace(text=exact(text))
+        elif kind == protocol.LOOKUP:
+            bounds = np.array(sorted(random.randrange(len(text) + 1) for _ in range(5)), np.int64)
+            piece = piece._replace(
+                values=np.array(random.choices(range(4), k=rows), np.uint64), text=exact(text), bounds=bounds
+            )
+        else:
+            piece = piece._replace(
+                values=np.array(
+                    [random.getrandbits(random.choice([0, 4, 33, 64])) for _ in range(rows)], np.uint64
+                )
+            )
+        pieces.append(
+            piece._replace(
+                when=random.choice([None, np.array([random.random() < 0.5 for _ in range(rows)], bool)])
+            )
+        )
+
+    def run(loops):
+        bounds = np.ones(rows + 1, np.int64)
+        return loops.assemble(pieces, bounds), bounds.tolist()
+
+    assert run(native) == run(twins)
+
+
+CHECKS = [walk_packets, split_packets, scan_records, number_rows, assemble]
