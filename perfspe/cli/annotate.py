@@ -11,6 +11,8 @@ from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened
 from perfspe.cli.view import show
 from perfspe.output.views.sections import listing_section
 
+_NEIGHBOURHOODS = 40
+
 
 def annotate(
     capture: FileOptions,
@@ -27,7 +29,9 @@ def annotate(
     """
     symbol, capture = _told_apart(symbol, capture)
     with opened(capture.path, read) as session:
-        listing = analyse(run(session, profile_code(session)), symbol, top, fold=not as_json)
+        listing = analyse(
+            run(session, profile_code(session)), symbol, top, None if as_json else _NEIGHBOURHOODS
+        )
     show(summarize(session), [listing_section(listing)], as_json, **listing.function)
 
 

@@ -14,6 +14,7 @@ from perfspe.arrays import Column
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.samples.health import binary_findings
 from perfspe.samples.locator import NO_SYMBOL
+from perfspe.symbols import Binary
 
 _WORD_BYTES = 4
 _SHORT_FUNCTION = 100
@@ -36,14 +37,14 @@ def hottest_functions(code: Code, top: int | None) -> list[int]:
     return hottest[hottest != NO_SYMBOL][:top].tolist()
 
 
-def annotate(code: Code, name: str | None, top: int | None, fold: bool) -> Listing:
+def annotate(code: Code, name: str | None, top: int | None, around: int | None) -> Listing:
     """The listing of the hottest function of that name, or of the hottest of all."""
     symbols = hottest_functions(code, None if name else 1)
     if not symbols:
         raise MissingDataError(_why_no_functions(code))
     symbol, *others = _called(code, symbols, name) if name else symbols
     note = f"{len(others) + 1} sampled functions have this name; this is the hottest, and --dsos chooses."
-    return listing(code, symbol, top, fold, note if others else None)
+    return listing(code, symbol, top, around, note if others else None)
 
 
 def _why_no_functions(code: Code) -> str:
@@ -66,8 +67,11 @@ def _called(code: Code, symbols: list[int], wanted: str) -> list[int]:
     raise OptionError(f"no sampled function is called {wanted}; {hint}")
 
 
-def listing(code: Code, symbol: int, top: int | None, fold: bool, note: str | None = None) -> Listing:
-    """`top` keeps only the hottest instructions. `fold` cuts a long function to the sampled parts."""
+def listing(code: Code, symbol: int, top: int | None, around: int | None, note: str | None = None) -> Listing:
+    """`top` keeps only so many of the hottest instructions.
+
+    `around` cuts a long function to the neighbourhoods of that many.
+    """
     instructions, locator = code.instructions, code.instructions.locator
     dso, index = divmod(symbol, 1 << 32)
     binary = locator.binary(dso)
@@ -76,13 +80,17 @@ def listing(code: Code, symbol: int, top: int | None, fold: bool, note: str | No
     members = np.flatnonzero(is_member)
     members = members[ranked(top, *(weight[members] for weight in code.weights))]
     sampled = instructions.offset[members]
-    decoded = binary.disassemble(start, min(end, start + _MOST_INSTRUCTIONS * _WORD_BYTES))
-    texts = {instruction.address: instruction.text for instruction in decoded}
-    whole = np.union1d(np.array([*texts], np.uint64), instructions.offset[is_member])
-    offsets = np.sort(sampled) if top else _near(whole, sampled) if fold else whole
+    whole = instructions.offset[is_member]
+    if binary.disassemble(start, start + _WORD_BYTES):
+        words = np.arange(min((end - start) // _WORD_BYTES, _MOST_INSTRUCTIONS), dtype=np.uint64)
+        whole = np.append(whole, np.uint64(start) + words * _WORD_BYTES)
+    whole = np.unique(whole)
+    offsets = np.sort(sampled) if top else _near(whole, sampled[:around]) if around else whole
+    texts = _texts(binary, offsets)
+    members = members[np.isin(sampled, offsets)]
 
     row_of = np.full(len(instructions), -1)
-    row_of[members] = offsets.searchsorted(sampled)
+    row_of[members] = offsets.searchsorted(instructions.offset[members])
     outcomes = Outcomes(code.profile, row_of, len(offsets))
     function = rows_of(Outcomes(code.profile, is_member - 1, 1).latency())[0]
     columns = {
@@ -109,3 +117,10 @@ def _near(offsets: Column, sampled: Column) -> Column:
     if len(offsets) <= _SHORT_FUNCTION:
         return offsets
     return np.intersect1d(offsets, (sampled.view(np.int64)[:, None] + _CONTEXT).view(np.uint64))
+
+
+def _texts(binary: Binary, offsets: Column) -> dict[int, str]:
+    """Disassembles each run of adjacent instructions."""
+    runs = np.split(offsets, np.flatnonzero(np.diff(offsets) != _WORD_BYTES) + 1)
+    decoded = (binary.disassemble(int(run[0]), int(run[-1]) + _WORD_BYTES) for run in runs)
+    return {instruction.address: instruction.text for run in decoded for instruction in run}

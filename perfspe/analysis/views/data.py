@@ -97,7 +97,7 @@ class Data:
                 f"There were too many {kind}s to hold. The figures are exact, "
                 f"but {kind}s with up to {blocks.missed[weight]:,} {_UNITS[weight]} may be missing."
             )
-        return Table(rows_of(columns | self._figures(groups, chosen)), count, note)
+        return Table(rows_of(columns | self._figures(groups, chosen)), None if note else count, note)
 
     def _owners(self, groups: GroupBy, chosen: Column) -> Columns:
         pids = groups.first(3)[chosen]

@@ -50,8 +50,13 @@ class _Extent:
     def coarsen(self, most: int) -> None:
         while len(self.blocks) > most and self.shift < _COARSEST_SHIFT:
             old, self.blocks, self.shift = self.blocks, GroupBy(2), self.shift + 1
-            sums = {name: old.sum(name) for name in ("samples", "lat")}
-            self.blocks.add([old.key(0), old.key(1) >> 1], [*map(old.first, range(3))], **sums)
+            # The heavier half comes first, so that it names the block.
+            order = ranked(None, old.sum("lat"))
+            keys, firsts = (
+                [old.key(0)[order], old.key(1)[order] >> 1],
+                [old.first(n)[order] for n in range(3)],
+            )
+            self.blocks.add(keys, firsts, samples=old.sum("samples")[order], lat=old.sum("lat")[order])
 
 
 def _timed(rows: SpeRows) -> Accesses:

@@ -55,7 +55,7 @@ def overview(session: Session, top: int) -> Overview:
         heat_map(session),
     )
     tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
-    listings = [listing(code, symbol, None, True) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
+    listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
     return Overview(
         summarize(session), findings(session), filters_in_force(session), *tables, listings, *views
     )

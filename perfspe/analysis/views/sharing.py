@@ -182,7 +182,7 @@ def sharing(session: Session, top: int | None, most_accesses: int, line_size: in
         **_figures(lines, chosen),
         "true_peer_loads": true_loads[chosen].tolist(),
     }
-    return Table(rows_of(columns | about), len(rivals), note)
+    return Table(rows_of(columns | about), None if candidates.lines.has_forgotten else len(rivals), note)
 
 
 def _check_support(session: Session, candidates: _Candidates) -> None:

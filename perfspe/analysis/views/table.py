@@ -16,8 +16,8 @@ class Table:
     """Rows of Python values, in which None is absent."""
 
     rows: list[Row] = field(default_factory=list)
-    count: int = 0
-    """How many rows there were before the cut to the top ones."""
+    count: int | None = 0
+    """How many rows there were before the cut to the top ones; None if too many to count."""
     note: str | None = None
     """What the capture lacks for this table and how to record it, or a limit that was met."""
 
@@ -28,7 +28,9 @@ def rows_of(columns: Columns) -> list[Row]:
 
 def known(values: Column, present: Column) -> list[Any]:
     """The values, with None wherever `present` is zero."""
-    return [value if has else None for value, has in zip(values.tolist(), present.tolist(), strict=True)]
+    boxed = values.astype(object)
+    boxed[present == 0] = None
+    return boxed.tolist()
 
 
 def ratio(parts: Column, wholes: Column | int, digits: int = 6) -> list[float | None]:

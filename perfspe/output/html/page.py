@@ -16,7 +16,7 @@ from perfspe.samples.session import Session
 from perfspe.text import printable
 from perfspe.version import VERSION
 
-_ROWS = 20
+_ROWS = 15
 _SHADES = 9
 _TIME_MARKS = 4
 

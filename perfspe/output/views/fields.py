@@ -108,6 +108,8 @@ class Section:
     @property
     def extent(self) -> str:
         shown, count = len(self.table.rows), self.table.count
+        if count is None:
+            return f"top {shown:,}"
         return f"{shown:,} of {count:,} rows" if shown < count else ""
 
     @property

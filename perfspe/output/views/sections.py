@@ -170,6 +170,7 @@ def sharing_section(table: Table) -> Section:
         Field("kind", "Kind", WORD),
         Field("variables", "Variable", NAMES, spare=1),
         Field("mapping", "Mapping", NAME, spare=4),
+        Field("pids", "Pids", IDS, spare=3),
         peer_latency,
         peer_loads,
         _SAMPLES,

@@ -1,0 +1,62 @@
+"""Rebuilds docs/images from the demo: `python -m tests.views.pictures`. Needs chromium."""
+
+import io
+import re
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from tests.support import DEMO, PERFSPE, ROOT, process
+from tests.views.browser import chromium
+
+IMAGES = ROOT / "docs" / "images"
+# Each picture's command, the terminal's width, and the text before which it ends.
+TERMINALS = {
+    "report": ("report --event l1d-miss,llc-miss,tlb-miss --top 4", 100, None),
+    "hotspots": ("hotspots --top 5", 100, None),
+    "memory": ("memory --top 6", 100, "Mappings"),
+    "sharing": ("sharing", 100, None),
+    "branches": ("branches --top 4", 100, None),
+    "annotate": ("annotate", 100, None),
+}
+# rich's own template fetches a font.
+_TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
+<style>
+.{unique_id}-matrix {{ font: {char_height}px "DejaVu Sans Mono", Menlo, Consolas, monospace }}
+.{unique_id}-title {{ font: bold 18px sans-serif }}
+{styles}
+</style>
+{chrome}
+<g transform="translate({terminal_x}, {terminal_y})"><g class="{unique_id}-matrix">{matrix}</g></g>
+</svg>
+"""
+
+
+def terminal_picture(command, width, end):
+    colours = {"FORCE_COLOR": "1", "NO_COLOR": "", "TERM": "xterm-256color", "COLUMNS": str(width)}
+    text = Text.from_ansi(process(*PERFSPE, *command.split(), env=colours, cwd=DEMO.parent).out)
+    text = text[: text.plain.index(end)] if end else text
+    text.rstrip()
+    console = Console(record=True, width=width, file=io.StringIO())
+    console.print(text)
+    picture = console.export_svg(title=f"perfspe {command}", code_format=_TEMPLATE, unique_id="t")
+    return re.sub(r' clip-path="[^"]*"|<text[^>]*>\n</text>', "", picture)
+
+
+def page_picture(path):
+    with tempfile.TemporaryDirectory() as directory, chromium() as browser:
+        report = Path(directory, "report.html")
+        process(*PERFSPE, "report", "--html", report, "--top", "6", cwd=DEMO.parent)
+        page = browser.new_page(viewport={"width": 1500, "height": 900}, device_scale_factor=0.8)
+        page.goto(report.as_uri())
+        heat = page.locator("#heat-map").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1500, "height": heat["y"] + heat["height"] + 12}
+        page.screenshot(path=path, full_page=True, clip=clip)
+
+
+if __name__ == "__main__":
+    for name, settings in TERMINALS.items():
+        (IMAGES / f"{name}.svg").write_text(terminal_picture(*settings))
+    page_picture(IMAGES / "html.png")
