@@ -6,14 +6,12 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from perfspe.analysis.entries import ReportMode
 from perfspe.analysis.report import Query, build_report
 from perfspe.output.report_text import Layout, report_text
-from perfspe.samples.filters import Filters
 from perfspe.samples.session import Session
 from perfspe.symbols import SearchPaths
 from perfspe.verify.differences import EVERY_CAUSE, NO_CAUSE, Cause
@@ -96,8 +94,5 @@ def _compare_report(
 
 
 def _compare_packets(part: Part, chunks: Iterator[bytes], session: Session, traits: Traits) -> None:
-    # perf dumps every buffer, whatever the filters.
-    unfiltered = Prediction(session, traits, NO_CAUSE)
-    unfiltered.options = replace(session.options, filters=Filters())
     comparison = StreamComparison(part, Reader(chunks), None if traits.packet_spelling else same_packet)
-    comparison.run(expected_packets(unfiltered))
+    comparison.run(expected_packets(session))

@@ -43,8 +43,9 @@ def empty_record(buffer: int, cause: Cause) -> Batch:
 
 @cache
 def _rule_table() -> Column:
-    table = np.frombuffer(rules() + bytes(Rule(protocol.BAD)), np.uint8)
-    return table.reshape(-1, len(Rule._fields))
+    """One more row stands for a packet that is cut short."""
+    table = rules() + bytes(Rule(protocol.BAD)).ljust(protocol.RULE_BYTES, b"\0")
+    return np.frombuffer(table, np.uint8).reshape(-1, protocol.RULE_BYTES)
 
 
 def damaged_queue(file: PerfFile, buffers: Column, timed: bool) -> Iterator[Batch]:

@@ -1,0 +1,107 @@
+"""The captures that have golden outputs, and the command lines for each."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.golden import captures, listed
+
+FROM_USERS_SCRIPTS = [
+    "script --itrace=i1i -F comm,tid,cpu,time,period,event,addr,ip,dso --no-demangle --time=70%-95%",
+    "script --itrace=M -F pid,tid,cpu,time,addr,data_src,weight,ip,phys_addr",
+    "script --itrace=m --pid {pid} -F comm,tid,event,data_src,weight,ip,sym,dso",
+    "script --itrace=fe -F pid,event,addr,ip",
+    "script --show-mmap-events --itrace=bl1 -F ip,brstack",
+    "script -F phys_addr,ip,event,pid,tid",
+    "script -F,-time",
+    "report --stdio --itrace=i1i",
+    "report --stdio --mem-mode",
+    "report -D",
+]
+_FROM_PERF2BOLT = [
+    "script -F pid,brstack --itrace=bl -f",
+    "script --show-mmap-events --no-itrace -f",
+    "script --show-task-events --no-itrace -f",
+    "buildid-list -f",
+]
+_EVERY_FIELD = (
+    "comm,pid,tid,cpu,time,period,event,flags,addr,data_src,weight,ip,sym,symoff,dso,brstack,phys_addr"
+)
+_FIELDS = [
+    "script",
+    f"script --ns --itrace=i1ifmtbaMl -F {_EVERY_FIELD}",
+    "script --itrace=bl -F ip,sym,brstacksym",
+    "script --itrace=bl -F ip,dso,brstackoff",
+    "script --itrace=i1i -F ip,sym,srcline",
+    "script --itrace=i7il1 -F +addr,+brstack,-dso -G",
+    "script --itrace=i1i --reltime",
+    "script --itrace=i1i --show-switch-events --show-lost-events --show-task-events --show-mmap-events",
+]
+_FILTERS = [
+    f"{command} --itrace=i1i {option}"
+    for command in ("script", "report --stdio -n")
+    for option in (
+        *("--pid 200", "--tid 101", "-C 0,2-3", "--comms tool,app", "--dsos app", "-S main,schedule"),
+        *("--time 5.004,5.009", "--time 10%/2,10%/6", "--time 10%-20%,60%-70%"),
+    )
+]
+_PLAIN_KEYS = ["comm", "pid", "dso", "sym", "cpu", "srcline", "symoff", "simd", "weight", "local_weight"]
+_MEMORY_KEYS = ["mem", "snoop", "tlb", "locked", "symbol_daddr", "dso_daddr", "dcacheline", "phys_daddr"]
+_BRANCH_KEYS = ["dso_from", "dso_to", "symbol_from", "symbol_to", "mispredict", "cycles"]
+_MODES = [
+    "report --stdio",
+    "report --stdio -n --no-children -g none",
+    "report --stdio --itrace=i3ifb --percent-limit 2",
+    "report --stdio --itrace=i1i -t ; -n",
+    "report --stdio --itrace=i1i -q",
+    "report --stdio --itrace=bl -b",
+]
+_KEYS = [
+    *(f"report --stdio -n --itrace=i1i --sort {key}" for key in _PLAIN_KEYS),
+    *(f"report --stdio -n --itrace=M --mem-mode --sort {key}" for key in _MEMORY_KEYS),
+    *(f"report --stdio -n --itrace=bl -b --sort {key}" for key in _BRANCH_KEYS),
+]
+
+
+class Golden(NamedTuple):
+    """`build` is None for the demo. With `saves_verify`, the output of `verify --save` is kept too."""
+
+    build: Callable[[Path], None] | None
+    commands: list[str]
+    saves_verify: bool = True
+
+
+GOLDENS = {
+    "demo": Golden(None, FROM_USERS_SCRIPTS + _FROM_PERF2BOLT + _FIELDS + _MODES + _KEYS, saves_verify=False),
+    "mixed": Golden(
+        captures.mixed,
+        [
+            *FROM_USERS_SCRIPTS,
+            *_FROM_PERF2BOLT,
+            *_FIELDS,
+            *_FILTERS,
+            *_MODES,
+            *_KEYS,
+            "report --stdio --stats",
+        ],
+    ),
+    "switches": Golden(captures.switches, FROM_USERS_SCRIPTS + _FIELDS + _MODES[:2]),
+}
+"""perfspe prints for these what perf prints."""
+
+_REPORT = "report --stdio -n --itrace=i1i"
+LISTED = {
+    "task-switch": Golden(listed.task_switch, ["script --itrace=i1i -F tid,ip,sym"]),
+    "calls": Golden(
+        listed.calls, ["script --itrace=M -F ip", f"{_REPORT} --sort simd", "script --itrace=f -F period,ip"]
+    ),
+    "timeless": Golden(listed.timeless, ["script --itrace=i1i -F ip", "script --itrace=i2i -F ip"]),
+    "damaged": Golden(listed.damaged, ["script --itrace=i1i -F ip"]),
+    "ties": Golden(listed.ties, ["script --itrace=i1i -F cpu,time"]),
+    "mispredicts": Golden(
+        listed.mispredicts, ["report --stdio -n --itrace=bl -b --sort symbol_from,mispredict"]
+    ),
+    "nearby": Golden(listed.nearby, ["script --itrace=i1i -F ip,sym"]),
+    "control-characters": Golden(listed.control_characters, ["script --itrace=i1i -F comm,ip,sym"]),
+}
+"""Each of these shows a listed difference."""

@@ -1,0 +1,3 @@
+from tests.golden.conftest import golden
+
+__all__ = ["golden"]
