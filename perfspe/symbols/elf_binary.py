@@ -98,7 +98,7 @@ class ElfBinary(Binary):
             if len(symbols):
                 problem = (
                     files.rejection
-                    and f"For {self.id}, {files.rejection}; names come from {shown(names.path)}."
+                    and f"For {self.id}, {files.rejection}, so names come from {shown(names.path)}."
                 )
                 return Names(symbols, names.path, problem, files.mismatch)
         if files.image and not files.rejection:

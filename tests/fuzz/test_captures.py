@@ -18,7 +18,8 @@ FORMS = {
     "simpleperf": None,
 }
 COMMANDS = [
-    "script --show-mmap-events --show-task-events --show-switch-events --header --itrace=i1iMbl -F +brstacksym,+data_src",
+    "script --show-mmap-events --show-task-events --show-switch-events --header",
+    "script --itrace=i1iMbl -F +brstacksym,+data_src --time 10%-90% --reltime",
     "script -F comm,time,ip,sym,addr,lat,op,events,source",
     "report --stdio",
     "report --mem-mode --sort mem,dcacheline,symbol_daddr,pid,srcline",
