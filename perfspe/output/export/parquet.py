@@ -24,9 +24,9 @@ def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> 
         file,
         convert.schema,
         compression="zstd",
-        use_dictionary=[
-            field.name for field in fields if field.form != Form.ADDRESS and field.name != "time"
-        ],
+        use_dictionary=[field.name for field in fields if _has_few_values(field)],
+        # Packed bits compress as well as runs do, in a fraction of the time.
+        column_encoding={field.name: "PLAIN" for field in fields if field.form == Form.FLAG},
         write_statistics=[field.name for field in fields if field.name in _CLUSTERED],
         write_batch_size=_VALUES_AT_ONCE,
     )
@@ -38,6 +38,10 @@ def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> 
             writing = worker.submit(writer.write_batch, group)
         if writing:
             writing.result()
+
+
+def _has_few_values(field: Field) -> bool:
+    return field.form in (Form.NAME, Form.NUMBER) and field.name != "time"
 
 
 def _row_groups(batches: Iterable[list[Cells]]) -> Iterator[list[list[Cells]]]:
