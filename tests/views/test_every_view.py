@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import DEMO, PERFSPE, perfspe, process
-from tests.views.scene import DATA, PEER, SECOND, TRUTH, Scene
+from tests.views.scene import DATA, FIRST, PEER, SECOND, TRUTH, Scene
 from tests.writer import Capture
 
 VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate")
@@ -69,3 +69,12 @@ def test_names_are_not_markup(view, tmp_path):
     out = scene.run(view).out
     assert "[/bold][red]x\\x1b" in out
     assert view != "sharing" or "[/]:smile:" in out
+
+
+def test_a_long_name_is_cut_before_its_offset(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    result = Scene(tmp_path, names=("long" * 40,)).load(pc=FIRST + 0x14).run("hotspots")
+    assert [line[0].partition("…")[2] for line in result.cells if line and "longlong" in line[0]] == [
+        "+0x14"
+    ] * 2
+    assert max(map(len, result.lines[1:])) <= 80

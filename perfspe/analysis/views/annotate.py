@@ -32,7 +32,7 @@ class Listing:
 
 def hottest_functions(code: Code, top: int | None) -> list[int]:
     """Symbols, by total latency."""
-    symbols = code.instructions.symbols()
+    symbols = code.instructions.symbols
     hottest = symbols[Ranking(code, top and top + 1, symbols).hottest]
     return hottest[hottest != NO_SYMBOL][:top].tolist()
 
@@ -76,7 +76,7 @@ def listing(code: Code, symbol: int, top: int | None, around: int | None, note: 
     dso, index = divmod(symbol, 1 << 32)
     binary = locator.binary(dso)
     start, end = int(binary.symbols.starts[index]), int(binary.symbols.ends[index])
-    is_member = instructions.symbols() == symbol
+    is_member = instructions.symbols == symbol
     members = np.flatnonzero(is_member)
     members = members[ranked(top, *(weight[members] for weight in code.weights))]
     sampled = instructions.offset[members]

@@ -47,8 +47,8 @@ def _keys(code: Code, by: By) -> list[Column]:
     if by == By.DSO:
         return [instructions.dso]
     if by == By.SYM:
-        return [instructions.dso, instructions.symbols()]
+        return [instructions.dso, instructions.symbols]
     catalog: Catalog[SourceLine | None] = Catalog(None)
     found = instructions.locator.source_lines(instructions.dso, instructions.offset)
     lines = np.array([*map(catalog.number, found)], np.int64)
-    return [lines, instructions.dso, np.where(lines, 0, instructions.symbols())]
+    return [lines, instructions.dso, np.where(lines, 0, instructions.symbols)]

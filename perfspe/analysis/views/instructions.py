@@ -7,6 +7,7 @@ import numpy as np
 from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.views.table import Columns, known
 from perfspe.arrays import Column
+from perfspe.columns.batch import lazy
 from perfspe.samples.locator import NO_SYMBOL, Locations, Locator
 from perfspe.samples.rows import Rows
 from perfspe.symbols import Kind
@@ -48,8 +49,10 @@ class Instructions:
     def offset(self) -> Column:
         return self._groups.key(1).view(np.uint64)
 
-    def symbols(self, chosen: Column | slice = slice(None)) -> Column:
-        return _symbols(self.locator, self.dso[chosen], self.offset[chosen])[0]
+    @lazy
+    def symbols(self) -> Column:
+        """Read it after the pass."""
+        return _symbols(self.locator, self.dso, self.offset)[0]
 
     def describe(self, chosen: Column) -> Columns:
         dsos, offsets = self.dso[chosen], self.offset[chosen]

@@ -10,12 +10,13 @@ from rich.text import Text
 from perfspe.analysis.summary import Summary
 from perfspe.analysis.views.table import Row
 from perfspe.output.terminal import Heading, bar, print_summary, print_table
-from perfspe.output.views.fields import ABSENT, BAR, HISTOGRAM, Field, Section, bucket_label
+from perfspe.output.views.fields import ABSENT, BAR, HISTOGRAM, PLACE, Field, Section, bucket_label
 
 _GAP = 2
 _BAR_WIDTH = 10
 _BUCKET_WIDTH = 4
 _ROOMY_TEXT = 28
+_SHORTEST_NAME = 8
 _STYLES = {"cause": "yellow", "kind": "yellow", "lat_share": "bold", "srcline": "green", "src_text": "dim"}
 
 
@@ -25,10 +26,13 @@ class _Column(NamedTuple):
     cells: list[Text]
 
     @property
+    def full_width(self) -> int:
+        return max(cell_len(self.title), *(cell.cell_len for cell in self.cells))
+
+    @property
     def width(self) -> int:
         """What it needs to read well."""
-        widest = max(cell_len(self.title), *(cell.cell_len for cell in self.cells))
-        return min(widest, _ROOMY_TEXT) if self.field.format.elastic else widest
+        return min(self.full_width, _ROOMY_TEXT) if self.field.format.elastic else self.full_width
 
 
 def print_view(console: Console, summary: Summary, sections: Sequence[Section]) -> None:
@@ -99,7 +103,30 @@ def _print_columns(console: Console, columns: Sequence[_Column]) -> None:
         Heading(title, field.format.numeric, field.format.elastic, style=_STYLES.get(field.key, ""))
         for field, title, _ in columns
     ]
-    print_table(console, headings, list(zip(*(column.cells for column in columns), strict=True)))
+    cells = [_keeping_offsets(console, column, columns) for column in columns]
+    print_table(console, headings, list(zip(*cells, strict=True)))
+
+
+def _keeping_offsets(console: Console, column: _Column, columns: Sequence[_Column]) -> list[Text]:
+    """Cuts long names ahead of the table, which would cut the offsets that tell instructions apart."""
+    if column.field.format is not PLACE:
+        return column.cells
+    widths = [(other.full_width, other.field.format.elastic) for other in columns]
+    room = console.width - _GAP * (len(columns) - 1)
+    fitting = (
+        cap
+        for cap in range(room, _SHORTEST_NAME, -1)
+        if sum(min(width, cap) if elastic else width for width, elastic in widths) <= room
+    )
+    cap, cells = next(fitting, _SHORTEST_NAME), []
+    for cell in column.cells:
+        name, plus, offset = cell.plain.rpartition("+")
+        cut = Text(name)
+        cut.truncate(
+            max(cap - len(plus + offset), 1), overflow="crop" if console.options.ascii_only else "ellipsis"
+        )
+        cells.append(cut.append(plus + offset))
+    return cells
 
 
 def _column(console: Console, field: Field, rows: list[Row]) -> _Column:

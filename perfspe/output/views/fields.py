@@ -47,6 +47,8 @@ def bucket_label(bucket: Row) -> str:
 
 WORD = Format(str)
 NAME = Format(str, elastic=True)
+PLACE = Format(str, elastic=True)
+"""A name and `+offset`, of which only the name may be cut."""
 NAMES = Format(", ".join, elastic=True)
 ID = Format(str, numeric=True)
 IDS = Format(_ranges, elastic=True)

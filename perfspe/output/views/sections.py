@@ -14,6 +14,7 @@ from perfspe.output.views.fields import (
     IDS,
     NAME,
     NAMES,
+    PLACE,
     RATE,
     SHARE,
     SIZE,
@@ -35,7 +36,7 @@ def _named(key: str, title: str) -> Field:
     return Field(key, title, NAME, derive=lambda row: row[key] or _UNKNOWN)
 
 
-_INSTRUCTION = Field("instruction", "Instruction", NAME, derive=_instruction)
+_INSTRUCTION = Field("instruction", "Instruction", PLACE, derive=_instruction)
 _IP = Field("ip", None, ADDRESS)
 _LINE = Field("srcline", "Line", NAME, spare=1)
 _OBJECT = Field("dso", "Object", NAME, spare=3)
@@ -182,13 +183,13 @@ def sharing_section(table: Table) -> Section:
     ]
     accesses = [
         Field("offset", "Offset", ID),
-        Field("member", "Variable", NAME, spare=4, derive=_member),
+        Field("member", "Variable", NAME, spare=5, derive=_member),
         Field("op", "Op", WORD),
         Field("thread", "Thread", NAME, derive=_thread),
-        Field("cpus", "CPUs", IDS),
+        Field("cpus", "CPUs", IDS, spare=2),
         _SAMPLES,
-        replace(peer_loads, spare=2),
-        replace(peer_latency, spare=3),
+        replace(peer_loads, spare=3),
+        replace(peer_latency, spare=4),
         _INSTRUCTION,
         _IP,
         _LINE,
