@@ -81,10 +81,10 @@ def plan(session: Session, traits: Traits) -> list[Run]:
     if has_spe and not sampled and traits.sources_from_events:
         runs.append(Run("memory-report", "M", sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
     if has_stacks:
-        # With a symbol key, perf would disassemble every function for its IPC column.
-        runs.append(
-            Run("branch-report", letters("bl"), sort="dso_from,dso_to,mispredict", mode=ReportMode.BRANCH)
-        )
+        # With a symbol key, perf would disassemble every function for its IPC column. A previous target has
+        # no prediction, and perf would label its row with that of the row above: hence `l1`.
+        keys = "dso_from,dso_to,mispredict"
+        runs.append(Run("branch-report", letters("bl1"), sort=keys, mode=ReportMode.BRANCH))
     return [run.without(absent) for run in runs] + [Run("packets")] * has_spe
 
 

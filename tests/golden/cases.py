@@ -47,7 +47,7 @@ _FILTERS = [
 ]
 _PLAIN_KEYS = ["comm", "pid", "dso", "sym", "cpu", "srcline", "symoff", "simd", "weight", "local_weight"]
 _MEMORY_KEYS = ["mem", "snoop", "tlb", "locked", "symbol_daddr", "dso_daddr", "dcacheline", "phys_daddr"]
-_BRANCH_KEYS = ["dso_from", "dso_to", "symbol_from", "symbol_to", "mispredict", "cycles"]
+_BRANCH_KEYS = ["dso_from", "dso_to", "symbol_from", "symbol_to", "cycles"]
 _MODES = [
     "report --stdio",
     "report --stdio -n --no-children -g none",
@@ -60,7 +60,10 @@ _KEYS = [
     *(f"report --stdio -n --itrace=i1i --sort {key}" for key in _PLAIN_KEYS),
     *(f"report --stdio -n --itrace=M --mem-mode --sort {key}" for key in _MEMORY_KEYS),
     *(f"report --stdio -n --itrace=bl -b --sort {key}" for key in _BRANCH_KEYS),
+    "report --stdio -n --itrace=bl1 -b --sort mispredict",
 ]
+# Where several binaries have unnamed addresses, perf's rows for these keys depend on the state of its tree.
+_KEYS_BY_BINARY = [command.replace("i1i --sort sym", "i1i --sort dso,sym") for command in _KEYS]
 
 
 class Golden(NamedTuple):
@@ -81,7 +84,7 @@ GOLDENS = {
             *_FIELDS,
             *_FILTERS,
             *_MODES,
-            *_KEYS,
+            *_KEYS_BY_BINARY,
             "report --stdio --stats",
         ],
     ),
@@ -99,7 +102,7 @@ LISTED = {
     "damaged": Golden(listed.damaged, ["script --itrace=i1i -F ip"]),
     "ties": Golden(listed.ties, ["script --itrace=i1i -F cpu,time"]),
     "mispredicts": Golden(
-        listed.mispredicts, ["report --stdio -n --itrace=bl -b --sort symbol_from,mispredict"]
+        listed.mispredicts, ["report --stdio -n --itrace=bl -b --sort dso_from,symbol_to,mispredict"]
     ),
     "nearby": Golden(listed.nearby, ["script --itrace=i1i -F ip,sym"]),
     "control-characters": Golden(listed.control_characters, ["script --itrace=i1i -F comm,ip,sym"]),

@@ -1,8 +1,9 @@
 """A small capture for each listed difference from perf."""
 
+import random
 from pathlib import Path
 
-from tests.golden.captures import APP, HEAP, PID, THREAD, start_app, write_symbols
+from tests.golden.captures import APP, HEAP, LIBRARY, PID, THREAD, start_app, write_symbols
 from tests.writer import NEOVERSE_N1, Capture, record
 from tests.writer.elf import shared_object
 
@@ -75,9 +76,12 @@ def ties(directory: Path) -> None:
 
 def mispredicts(directory: Path) -> None:
     capture = _capture(directory)
-    outcomes = ["mispredicted" if step % 3 == 0 else "retired" for step in range(30)]
-    branch = {"pc": MAIN, "op": "conditional", "target": PARSE_INPUT, "lat": 9, "context": PID}
-    capture.auxtrace([record(**branch, events=own, time=1000 * step) for step, own in enumerate(outcomes, 1)])
+    rng, records = random.Random(4), []
+    for step in range(1, 41):
+        ends = {"pc": rng.choice([MAIN, LIBRARY + 0x1000]), "target": PARSE_INPUT}
+        events = "mispredicted" if step % 4 == 0 else "retired"
+        records.append(record(**ends, op="conditional", events=events, lat=9, context=PID, time=1000 * step))
+    capture.auxtrace(records)
     capture.write(directory / "perf.data")
 
 

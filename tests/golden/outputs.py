@@ -10,7 +10,9 @@ import pytest
 from tests.support import Result, process, program
 
 _PACKET = re.compile(r"^\. (?: [0-9a-f]{8}:|\.\.\. ARM SPE data).*\n", re.MULTILINE)
-_IPC_COLUMN = re.compile(r"\s(?:IPC +\[IPC Coverage\]|\d+\.\d\d +\[ *\d+\.\d%\]|- +-) *$|,ipc(?:_null)?$")
+_IPC_COLUMN = re.compile(
+    r"\s(?:IPC +\[IPC Coverage\]|\d+\.\d\d +\[ *\d+\.\d%\]|-(?: +-)?) *$|,ipc(?:_null)?$"
+)
 _COUNTED_ROW = re.compile(r"\d+\.\d\d% (\d+) (.*)")
 
 
@@ -44,7 +46,8 @@ def _rows(output: str, split_by_perf: bool) -> list[str]:
     for line in output.partition("# Branch Statistics:")[0].splitlines():
         line = " ".join((_IPC_COLUMN.sub("", line) if has_ipc else line).split())
         section += line.startswith("# Samples:")
-        if split_by_perf and (row := _COUNTED_ROW.fullmatch(line)):
+        # The IPC column is a hidden sort key, so it too splits rows.
+        if (split_by_perf or has_ipc) and (row := _COUNTED_ROW.fullmatch(line)):
             pieces[f"{section}: {row[2]}"] += int(row[1])
         elif line.strip("#. ") and not line.startswith("# (Tip:"):
             rows.append(f"{section}: {line}")

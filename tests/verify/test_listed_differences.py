@@ -116,11 +116,15 @@ def test_equal_timestamps(golden):
 
 def test_branch_report(golden):
     theirs, ours = both(golden, "mispredicts")
-    assert ours == ["66.67% 20 [.] main N", "33.33% 10 [.] main Y"]
-    assert sum("[.] main" in row for row in theirs) > 2
+    counted = [("libfirst.so", 18, "N"), ("app", 12, "N"), ("app", 8, "Y"), ("libfirst.so", 2, "Y")]
+    assert ours == [
+        f"{count / 40:.2%} {count} {dso} [.] parse_input {missed}" for dso, count, missed in counted
+    ]
+    assert [int(row.split()[1]) for row in theirs if "parse_input" in row] == [17, 12, 8, 2, 1]
     assert "COND: 100.0%" in theirs
     assert "IPC Coverage" in golden("mispredicts").perf_output(LISTED["mispredicts"].commands[0])
-    assert set(counts(against(golden("mispredicts")))) == {"branch-report"}
+    # Two pieces of one row, and four lines of statistics.
+    assert counts(against(golden("mispredicts"))) == {"branch-report": 2 + 4}
 
 
 def test_symbols_beside_the_capture(golden):
@@ -177,6 +181,8 @@ def _swap_two_timestamps(lines):
         ("ties", "samples", _swap_two_timestamps),
         ("ties", "samples", lambda lines: [lines[1], lines[0], *lines[2:]]),
         ("mispredicts", "branch-report", replacing("\tY", "\tN")),
+        ("mispredicts", "branch-report", replacing(" 2.50%", " 2.51%")),
+        ("mispredicts", "branch-report", replacing(" 2.50%  \t 1 ", " 5.00%  \t 2 ")),
         ("nearby", "samples", replacing("[unknown]", "compiled_loop")),
         ("control-characters", "samples", replacing("\x07", "\x08")),
         ("control-characters", "report", replacing("next", "last")),
