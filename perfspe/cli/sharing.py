@@ -8,7 +8,7 @@ from perfspe.cli.view import show
 from perfspe.output.views.sections import sharing_section
 
 # Lines, and the accesses listed for each.
-_LIMITS, _JSON_LIMITS = (8, 8), (1000, 32)
+_LIMITS, _JSON_LIMITS = (8, 8), (200, 32)
 
 
 def sharing(
