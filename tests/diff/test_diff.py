@@ -149,7 +149,7 @@ def test_each_capture_can_have_its_own_binaries(tmp_path):
     shutil.move(tmp_path / "old" / "app", tmp_path)
     pooled = perfspe("diff", old, new, "--json", *ANY_RISE)
     assert [(row["dso"], row["sym"]) for row in pooled.json["rows"]] == [("app", "[unknown]")]
-    assert "No symbols" in pooled.err
+    assert "no symbols" in pooled.err.lower()
     named = perfspe("diff", old, new, "--json", "--old-symfs", tmp_path, "--new-symfs", new.parent, *ANY_RISE)
     assert [row["sym"] for row in named.json["rows"]] == ["work0", "work1", "work2"]
 

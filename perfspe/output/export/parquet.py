@@ -11,6 +11,7 @@ from perfspe.samples.table import RECORD_FIELDS, Cells, Field, Form, Table, reco
 
 _GROUP_ROWS = 1 << 17
 _VALUES_AT_ONCE = 1 << 14
+_BUFFER_BYTES = 1 << 22
 # Statistics take time, and let a reader skip row groups only where values go with the time.
 _CLUSTERED = ("time", "pid", "tid")
 
@@ -20,17 +21,19 @@ def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> 
     fields = chosen or list(RECORD_FIELDS.values())
     table = Table(fields, session)
     convert = ArrowBatches(table)
+    # Each write to a Python file waits for the interpreter, and Parquet makes thousands of small ones.
+    buffered = load_pyarrow().output_stream(file, compression=None, buffer_size=_BUFFER_BYTES)
     writer = load_pyarrow("pyarrow.parquet").ParquetWriter(
-        file,
+        buffered,
         convert.schema,
-        compression="zstd",
+        compression="snappy",
         use_dictionary=[field.name for field in fields if _has_few_values(field)],
         # Packed bits compress as well as runs do, in a fraction of the time.
         column_encoding={field.name: "PLAIN" for field in fields if field.form == Form.FLAG},
         write_statistics=[field.name for field in fields if field.name in _CLUSTERED],
         write_batch_size=_VALUES_AT_ONCE,
     )
-    with writer, ThreadPoolExecutor(1) as worker:
+    with buffered, writer, ThreadPoolExecutor(1) as worker:
         writing: Future[None] | None = None
         for group in starmap(convert, _row_groups(map(table.read, records_for(session, fields)))):
             if writing:
@@ -41,7 +44,7 @@ def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> 
 
 
 def _has_few_values(field: Field) -> bool:
-    return field.form in (Form.NAME, Form.NUMBER) and field.name != "time"
+    return field.form in (Form.NAME, Form.NUMBER) and field.name != "time" and not field.counter_mark
 
 
 def _row_groups(batches: Iterable[list[Cells]]) -> Iterator[list[list[Cells]]]:
