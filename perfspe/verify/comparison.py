@@ -12,6 +12,7 @@ from pathlib import Path
 from perfspe.analysis.entries import ReportMode
 from perfspe.analysis.report import Query, build_report
 from perfspe.output.report_text import Layout, report_text
+from perfspe.samples.health import counted
 from perfspe.samples.session import Session
 from perfspe.symbols import SearchPaths
 from perfspe.verify.differences import EVERY_CAUSE, NO_CAUSE, Cause
@@ -23,7 +24,7 @@ from perfspe.verify.prediction import Prediction
 from perfspe.verify.probe import Traits
 from perfspe.verify.reference import Live, Saved
 from perfspe.verify.rows import SEPARATOR, Key, ReportRows, compare_rows, read_rows
-from perfspe.verify.samples import expected_samples, same_values
+from perfspe.verify.samples import expected_samples, same_values, same_without_line
 from perfspe.verify.streams import Reader, StreamComparison
 
 _ORDER_AND_SPELLING = Cause.EQUAL_TIMESTAMPS | Cause.CONTROL_CHARACTERS
@@ -60,6 +61,9 @@ def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
             else:
                 _compare_packets(part, chunks, session, manifest.traits)
         outcome.parts.append(part)
+        if part.respelled and "srcline" in run.fields:
+            samples = counted(part.respelled, "sample")
+            outcome.left_out.append(f"the file that addr2line guesses for {samples} with no source line")
     outcome.left_out += [
         f"the {name} field: perf refuses it for this capture" for name in manifest.refused_fields
     ]
@@ -68,7 +72,10 @@ def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
 
 
 def _compare_samples(part: Part, reader: Reader, session: Session, run: Run, traits: Traits) -> None:
-    comparison = StreamComparison(part, reader, partial(same_values, traits) if traits.is_older else None)
+    equivalent = same_without_line if "srcline" in run.fields else None
+    comparison = StreamComparison(
+        part, reader, partial(same_values, traits) if traits.is_older else equivalent
+    )
     comparison.run(expected_samples(Prediction(session, traits), run.itrace(traits), run.fields))
 
 

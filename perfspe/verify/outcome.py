@@ -28,6 +28,8 @@ class Part:
     agreed: int = 0
     listed: int = 0
     different: int = 0
+    respelled: int = 0
+    """How many items matched by their values, and not by their text."""
     causes: Counter[Cause] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
 

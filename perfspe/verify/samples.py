@@ -74,6 +74,18 @@ def _facts(prediction: Prediction, itrace: Itrace) -> Iterator[Batch]:
     return merge([in_order(map(describe, stream)) for stream in streams], BATCH_ROWS)
 
 
+def same_without_line(theirs: bytes, expected: bytes) -> bool:
+    """For code that has no source line, perf prints a file that addr2line guesses, with line 0.
+
+    The guess changes with the addresses that addr2line was asked before, so it cannot be predicted.
+    """
+    (their_sample, _, their_line), (sample, _, line) = (
+        theirs.rpartition(b"\n  "),
+        expected.rpartition(b"\n  "),
+    )
+    return their_sample == sample != b"" and their_line.endswith(b":0\n") and line.endswith(b"]\n")
+
+
 def same_values(traits: Traits, theirs: bytes, expected: bytes) -> bool:
     """For an older perf, whose columns have other widths and whose data sources have other words."""
     (their_rest, their_word), (rest, expected_word) = _split_data_source(theirs), _split_data_source(expected)

@@ -171,6 +171,7 @@ class StreamComparison:
         theirs = b"".join(self._reader.lines(count))
         if (causes := self._explain(theirs, text, in_tie)) is not None:
             self._reader.take(theirs)
+            self._part.respelled += not causes and squeezed(theirs) != squeezed(text)
             return causes
         ahead = self._reader.lines(_LOOKAHEAD + count)
 

@@ -28,6 +28,8 @@ APP, LIBRARY, DEMO_BASE, VDSO, HEAP = (
     0x70_0000,
 )
 MODULE = KERNEL_START + 0x400_0000
+# Past the start-up code, for which addr2line has no lines and guesses a file.
+_DEMO_LINES = 0xB00
 _CLOCK = TimeConv(shift=3, mult=320, zero=5_000_000_000)
 _FUNCTIONS = {
     "bin/app": ["main", "parse_input", "_ZN4text6Buffer6appendEPKcm", "_ZN3app5TableIiE4findERKi"],
@@ -85,11 +87,11 @@ def _nanoseconds(ticks: int) -> int:
 
 
 def _random_record(rng: random.Random, **known) -> bytes:
-    user = [APP + 0x1000, LIBRARY + 0x1000] * 3 + [DEMO_BASE + 0xA00, VDSO, APP + 0x10_0000, 0x9000]
+    user = [APP + 0x1000, LIBRARY + 0x1000] * 3 + [DEMO_BASE + _DEMO_LINES, VDSO, APP + 0x10_0000, 0x9000]
     base = rng.choice([*user, KERNEL_START, KERNEL_START, MODULE])
 
     def code() -> int:
-        return base + 0x20 * rng.randrange(0x20)
+        return base + (0x10 if base == DEMO_BASE + _DEMO_LINES else 0x20) * rng.randrange(0x20)
 
     op = rng.choice(_OPERATIONS)
     events = [name for name in EVENT_BITS if rng.random() < (0.6 if name.endswith("access") else 0.15)]

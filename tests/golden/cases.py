@@ -63,7 +63,10 @@ _KEYS = [
     "report --stdio -n --itrace=bl1 -b --sort mispredict",
 ]
 # Where several binaries have unnamed addresses, perf's rows for these keys depend on the state of its tree.
-_KEYS_BY_BINARY = [command.replace("i1i --sort sym", "i1i --sort dso,sym") for command in _KEYS]
+_KEYS_BY_BINARY = [
+    command.replace("i1i --sort sym", "i1i --sort dso,sym").replace("symbol_daddr", "dso,sym,symbol_daddr")
+    for command in _KEYS
+]
 
 
 class Golden(NamedTuple):

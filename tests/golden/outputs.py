@@ -13,6 +13,8 @@ _PACKET = re.compile(r"^\. (?: [0-9a-f]{8}:|\.\.\. ARM SPE data).*\n", re.MULTIL
 _IPC_COLUMN = re.compile(
     r"\s(?:IPC +\[IPC Coverage\]|\d+\.\d\d +\[ *\d+\.\d%\]|-(?: +-)?) *$|,ipc(?:_null)?$"
 )
+# With these symbol keys perf adds its IPC column, which is a hidden sort key and so splits rows too.
+_SPLIT_BY_PERF = re.compile("--sort .*(mispredict|symbol_)")
 _COUNTED_ROW = re.compile(r"\d+\.\d\d% (\d+) (.*)")
 
 
@@ -35,7 +37,7 @@ def is_table(command: str) -> bool:
 def comparable(command: str, output: str) -> str:
     """The bytes of a script, the packet lines of a dump, or a report's rows in a fixed order."""
     if is_table(command):
-        return "".join(f"{row}\n" for row in _rows(output, "mispredict" in command))
+        return "".join(f"{row}\n" for row in _rows(output, bool(_SPLIT_BY_PERF.search(command))))
     return "".join(_PACKET.findall(output)) if command == "report -D" else output
 
 
@@ -46,8 +48,7 @@ def _rows(output: str, split_by_perf: bool) -> list[str]:
     for line in output.partition("# Branch Statistics:")[0].splitlines():
         line = " ".join((_IPC_COLUMN.sub("", line) if has_ipc else line).split())
         section += line.startswith("# Samples:")
-        # The IPC column is a hidden sort key, so it too splits rows.
-        if (split_by_perf or has_ipc) and (row := _COUNTED_ROW.fullmatch(line)):
+        if split_by_perf and (row := _COUNTED_ROW.fullmatch(line)):
             pieces[f"{section}: {row[2]}"] += int(row[1])
         elif line.strip("#. ") and not line.startswith("# (Tip:"):
             rows.append(f"{section}: {line}")

@@ -80,6 +80,25 @@ def test_a_changed_report_row_fails(golden, tmp_path, part, change):
     assert against_edited(golden("calls"), tmp_path, part, edit)["different"]
 
 
+def test_a_guessed_file_stands_only_for_a_missing_line(golden, tmp_path):
+    files = golden("calls")
+    saved = shutil.copytree(files.saved, tmp_path / "saved")
+    lines = saved / "source-lines.txt"
+    lines.write_text(lines.read_text().replace("app[1010]", "crtstuff.c:0"))
+    assert against(files, saved)["left_out"] == [
+        "the file that addr2line guesses for 1 sample with no source line"
+    ]
+    assert against_edited(files, tmp_path / "a", "source-lines", replacing("app[1010]", "app.c:7"))[
+        "different"
+    ]
+
+    def lose_line(lines):
+        at = next(at for at, line in enumerate(lines) if line.startswith("  demo.c:"))
+        return [*lines[:at], "  demo.c:0\n", *lines[at + 1 :]]
+
+    assert against_edited(golden("mixed"), tmp_path / "b", "source-lines", lose_line)["different"] == 1
+
+
 def test_differences_are_shown_side_by_side_as_text(golden, tmp_path):
     files = golden("calls")
     against_edited(files, tmp_path, "samples", replacing("main+0x10", "[red]\x1b[2J"))
