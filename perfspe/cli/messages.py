@@ -36,7 +36,7 @@ class ProgressBar:
             self._display.start()
         self._display.update(0, completed=done, total=total)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """For good: results are about to share the terminal."""
         self._due = float("inf")
         if self._display is not None:

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from perfspe.cli.messages import ProgressBar, say
-from perfspe.errors import CaptureError, OptionError
+from perfspe.errors import CaptureError, MissingDataError, OptionError
 from perfspe.samples.filters import Filters, parse_cpus, parse_ids, split_list
 from perfspe.samples.health import Finding, findings, nothing_readable
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
@@ -180,24 +180,34 @@ def opened(
     no progress bar.
     """
     progress = ProgressBar()
-    try:
+    with closing(progress):
         session = Session(path, read.options(like_perf, relative_time), progress)
         if streams and sys.stdout.isatty():
-            progress.stop()
-        yield session
-    finally:
-        progress.stop()
+            progress.close()
+        try:
+            yield session
+        except MissingDataError:
+            # If damage is why the data is missing, that is the thing to say.
+            _refuse_if_unreadable(session, _losses(findings(session)))
+            raise
     found = findings(session)
-    losses = [finding for finding in found if finding.severity == "loss"]
-    lost = "; ".join(loss.message for loss in losses)
-    if losses and nothing_readable(session):
-        raise CaptureError(session.file.name, f"nothing is readable: {lost}")
+    lost = _losses(found)
+    _refuse_if_unreadable(session, lost)
     if warns:
         _warn([finding for finding in found if finding.severity != "loss"])
-    if losses and read.strict:
+    if lost and read.strict:
         raise CaptureError(session.file.name, f"{lost} (--strict)")
-    if losses and warns:
+    if lost and warns:
         say("warning", f"{session.file.name}: {lost}; perfspe info gives the remedies")
+
+
+def _losses(found: list[Finding]) -> str:
+    return "; ".join(finding.message for finding in found if finding.severity == "loss")
+
+
+def _refuse_if_unreadable(session: Session, lost: str) -> None:
+    if lost and nothing_readable(session):
+        raise CaptureError(session.file.name, f"nothing is readable: {lost}") from None
 
 
 def _warn(found: list[Finding]) -> None:

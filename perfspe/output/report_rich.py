@@ -43,7 +43,15 @@ def _print_section(console: Console, report: Report, section: Section) -> None:
         # With many keys, one that is the same in every row is the first to make room.
         is_dull = len(report.keys) > 4 and len(set(cells[key.name])) == 1
         is_number = key.name in _NUMERIC
-        headings.append(Heading(_TITLES.get(key.name, key.header.strip()), is_number, not is_number, is_dull))
+        headings.append(
+            Heading(
+                _TITLES.get(key.name, key.header.strip()),
+                is_number,
+                not is_number,
+                is_dull,
+                ends_in_offset=key.name == "symoff",
+            )
+        )
     overheads, width = section.overhead()[0].tolist(), 20 if console.width > _ROOMY else 8
     rows: list[list[str | Text]] = [
         [f"{overhead:.2f}%", f"{count:,}", bar(console, overhead / 100, width), *labels]

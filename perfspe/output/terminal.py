@@ -4,11 +4,9 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from perfspe.analysis.summary import Summary
@@ -49,34 +47,51 @@ class Heading:
     elastic: bool = False
     optional: bool = False
     style: str = ""
+    ends_in_offset: bool = False
+    """Cutting then spares the `+0x10` that tells instructions apart."""
 
 
 def print_table(console: Console, headings: Sequence[Heading], rows: Sequence[Sequence[str | Text]]) -> None:
-    """Prints one line for each row, within the console's width."""
+    print_lines(console, table_lines(console, headings, rows))
+
+
+def print_lines(console: Console, lines: Sequence[Text]) -> None:
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def table_lines(
+    console: Console, headings: Sequence[Heading], rows: Sequence[Sequence[str | Text]]
+) -> list[Text]:
+    """The titles and one line for each row, within the console's width.
+
+    rich's own Table would squeeze numbers to make room, and takes ten times as long.
+    """
     cells = [[Text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
     widths = _fit(console.width, headings, cells)
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    overflow: Literal["crop", "ellipsis"] = "crop" if console.options.ascii_only else "ellipsis"
-    for index, width in widths.items():
-        heading = headings[index]
-        justify: Literal["right", "left"] = "right" if heading.numeric else "left"
-        table.add_column(
-            Text(heading.title),
-            justify=justify,
-            width=width,
-            style=heading.style,
-            no_wrap=True,
-            overflow=overflow,
-        )
-    for row in cells:
-        table.add_row(*(row[index] for index in widths))
-    # Rendered wide, so that rich never squeezes a number; trailing padding is left out.
-    for line in console.render_lines(
-        table, console.options.update_width(sum(widths.values()) + _GAP * len(widths)), pad=False
-    ):
-        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-        text.rstrip()
-        console.print(text, soft_wrap=True)
+    ellipsis = "" if console.options.ascii_only else "…"
+    lines = []
+    for row in [[Text(heading.title, "bold") for heading in headings], *cells]:
+        line = Text()
+        for index, width in widths.items():
+            heading, cell = headings[index], row[index]
+            text = (
+                cell.plain
+                if cell.cell_len <= width
+                else _cut(cell.plain, width, ellipsis, heading.ends_in_offset)
+            )
+            padding = " " * (width - cell_len(text))
+            line.append(padding if heading.numeric else "")
+            line.append(text, cell.style or heading.style)
+            line.append(("" if heading.numeric else padding) + " " * _GAP)
+        line.rstrip()
+        lines.append(line)
+    return lines
+
+
+def _cut(text: str, width: int, ellipsis: str, ends_in_offset: bool) -> str:
+    name, plus, offset = text.rpartition("+") if ends_in_offset and "+" in text else (text, "", "")
+    end = ellipsis + plus + offset
+    return set_cell_size(name, max(width - len(end), 1)) + end
 
 
 def _fit(room: int, headings: Sequence[Heading], cells: Sequence[Sequence[Text]]) -> dict[int, int]:

@@ -29,6 +29,9 @@ class Locations:
         self.map = maps
         """Rows of `Locator.maps`; -1, its last row, where nothing is mapped."""
 
+    def __getitem__(self, rows: Column) -> "Locations":
+        return Locations(self._locator, self.address[rows], self.map[rows])
+
     @lazy
     def dso(self) -> Column:
         """Indexes into `Locator.dsos`; 0 is unknown."""

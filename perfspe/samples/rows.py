@@ -17,6 +17,8 @@ from perfspe.timeline.threads import NO_SPACE
 
 # perf keeps only this much of a data source packet.
 _SOURCE_CODE_BITS = 0xFFFF
+# Columns that cost more to look up again than to copy.
+_WORTH_KEEPING = ("thread", "space", "source", "location")
 
 
 def _stored(name: str) -> lazy[Column]:
@@ -51,7 +53,9 @@ class Rows:
         return len(self.batch)
 
     def take(self, rows: Column) -> Self:
-        return type(self)(self.machine, self.batch.take(rows))
+        taken = type(self)(self.machine, self.batch.take(rows))
+        vars(taken).update({name: vars(self)[name][rows] for name in _WORTH_KEEPING if name in vars(self)})
+        return taken
 
     def where(self, wanted: Mask) -> Self:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))

@@ -93,7 +93,7 @@ def test_a_data_size_that_points_outside_the_file(save):
     assert perfspe("script", save(bytes(data)), "-F", "lat").out.split() == [str(n) for n in range(12)]
 
 
-@pytest.mark.parametrize("command", ["script", "report", "info"])
+@pytest.mark.parametrize("command", ["script", "report", "info", "hotspots", "annotate"])
 def test_nothing_readable_is_an_error(save, command):
     data = numbered().to_bytes()
     result = perfspe(command, save(data[: buffer_offset(data, 0) + 60]), code=2)

@@ -9,14 +9,13 @@ from rich.text import Text
 
 from perfspe.analysis.summary import Summary
 from perfspe.analysis.views.table import Row
-from perfspe.output.terminal import Heading, bar, print_summary, print_table
+from perfspe.output.terminal import Heading, bar, print_lines, print_summary, table_lines
 from perfspe.output.views.fields import ABSENT, BAR, HISTOGRAM, PLACE, Field, Section, bucket_label
 
 _GAP = 2
 _BAR_WIDTH = 10
 _BUCKET_WIDTH = 4
 _ROOMY_TEXT = 28
-_SHORTEST_NAME = 8
 _STYLES = {"cause": "yellow", "kind": "yellow", "lat_share": "bold", "srcline": "green", "src_text": "dim"}
 
 
@@ -53,7 +52,7 @@ def _print_section(console: Console, section: Section, style: str) -> None:
         else:
             for index, part in enumerate(_parts(columns, console.width)):
                 console.line(index)
-                _print_columns(console, _fitted(part, console.width))
+                print_lines(console, _lines(console, part))
         if section.legend:
             console.print(Text(section.legend, "dim"))
     if section.remark:
@@ -64,9 +63,7 @@ def _print_listing(console: Console, columns: list[_Column], headings: Sequence[
     """Source lines run across the columns, so the table is laid out first and they go between its lines."""
     for column in columns:
         column.cells[:] = [Text() if cell.plain == ABSENT else cell for cell in column.cells]
-    with console.capture() as table:
-        _print_columns(console, _fitted(columns, console.width))
-    for above, line in zip([(), *headings], Text.from_ansi(table.get()).split(), strict=False):
+    for above, line in zip([(), *headings], _lines(console, columns), strict=False):
         for heading in above:
             console.print(Text(heading, "green"), no_wrap=True, overflow="crop")
         console.print(line, soft_wrap=True)
@@ -98,35 +95,19 @@ def _dullest_first(column: _Column) -> int:
     return -column.field.spare
 
 
-def _print_columns(console: Console, columns: Sequence[_Column]) -> None:
+def _lines(console: Console, columns: list[_Column]) -> list[Text]:
+    columns = _fitted(columns, console.width)
     headings = [
-        Heading(title, field.format.numeric, field.format.elastic, style=_STYLES.get(field.key, ""))
+        Heading(
+            title,
+            field.format.numeric,
+            field.format.elastic,
+            style=_STYLES.get(field.key, ""),
+            ends_in_offset=field.format is PLACE,
+        )
         for field, title, _ in columns
     ]
-    cells = [_keeping_offsets(console, column, columns) for column in columns]
-    print_table(console, headings, list(zip(*cells, strict=True)))
-
-
-def _keeping_offsets(console: Console, column: _Column, columns: Sequence[_Column]) -> list[Text]:
-    """Cuts long names ahead of the table, which would cut the offsets that tell instructions apart."""
-    if column.field.format is not PLACE:
-        return column.cells
-    widths = [(other.full_width, other.field.format.elastic) for other in columns]
-    room = console.width - _GAP * (len(columns) - 1)
-    fitting = (
-        cap
-        for cap in range(room, _SHORTEST_NAME, -1)
-        if sum(min(width, cap) if elastic else width for width, elastic in widths) <= room
-    )
-    cap, cells = next(fitting, _SHORTEST_NAME), []
-    for cell in column.cells:
-        name, plus, offset = cell.plain.rpartition("+")
-        cut = Text(name)
-        cut.truncate(
-            max(cap - len(plus + offset), 1), overflow="crop" if console.options.ascii_only else "ellipsis"
-        )
-        cells.append(cut.append(plus + offset))
-    return cells
+    return table_lines(console, headings, list(zip(*(column.cells for column in columns), strict=True)))
 
 
 def _column(console: Console, field: Field, rows: list[Row]) -> _Column:
