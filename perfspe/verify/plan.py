@@ -13,6 +13,7 @@ from perfspe.verify.rows import SEPARATOR
 
 _WHO_AND_WHEN = ("comm", "pid", "tid", "cpu", "time", "event", "ip")
 _VALUES = ("period", "flags", "addr", "data_src", "weight", "sym", "symoff", "dso", "brstack", "phys_addr")
+_SOURCE_LINES = 20_000
 _MODE_OPTIONS = {
     ReportMode.PLAIN: "--no-branch-stack",
     ReportMode.MEMORY: "--mem-mode",
@@ -53,6 +54,12 @@ class Run:
         )
 
 
+def _source_line_period(session: Session) -> int:
+    """perf asks addr2line about each sample in turn, which can take a millisecond."""
+    records = sum(queue.tally.records for queue in session.queues)
+    return max(records // _SOURCE_LINES, 1)
+
+
 def plan(session: Session, traits: Traits) -> list[Run]:
     """The first run has every sample."""
     file, has_spe = session.file, session.machine.has_spe
@@ -76,7 +83,13 @@ def plan(session: Session, traits: Traits) -> list[Run]:
         runs.append(Run("branch-symbols", letters("bl"), (*_WHO_AND_WHEN, "sym", "brstacksym")))
         runs.append(Run("branch-offsets", letters("bl"), (*_WHO_AND_WHEN, "sym", "dso", "brstackoff")))
     if not traits.is_older:
-        runs.append(Run("source-lines", letters("i1i"), (*_WHO_AND_WHEN, "sym", "srcline")))
+        runs.append(
+            Run(
+                "source-lines",
+                letters(f"i{_source_line_period(session)}i"),
+                (*_WHO_AND_WHEN, "sym", "srcline"),
+            )
+        )
     runs.append(Run("report", letters(groups), sort="comm,dso,sym"))
     if has_spe and not sampled and traits.sources_from_events:
         runs.append(Run("memory-report", "M", sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
@@ -101,6 +114,8 @@ def left_out(session: Session, traits: Traits) -> list[str]:
         "the memory report: the capture has ordinary samples too": bool(session.file.sample_spans),
     }
     found = [note for note, applies in notes.items() if applies and session.machine.has_spe]
+    if (period := _source_line_period(session)) > 1 and not traits.is_older:
+        found.append(f"source lines, but for one record in {period:,}: perf looks them up slowly")
     if len(session.file.tables[Record.SWITCH]):
         found.append("the Latency column that perf's report has for task switches: perfspe has none")
     if session.file.trace and not session.machine.has_spe:

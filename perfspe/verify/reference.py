@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -100,7 +101,11 @@ class Live:
 
     def _output(self, run: Run) -> Chunks:
         """Yields an empty piece first, once perf has printed something or has ended."""
-        with closing(self._perf.output([*self._before, *run.arguments, *self._after])) as output:
+        arguments = [*self._before, *run.arguments, *self._after]
+        # perfspe prefers LLVM's, and binutils' names other files for some DWARF 5.
+        if "srcline" in run.fields and (addr2line := shutil.which("llvm-addr2line")):
+            arguments += ["--addr2line", addr2line]
+        with closing(self._perf.output(arguments)) as output:
             chunks = output if run.fields or run.sort else packet_lines(output)
             first = next(chunks, b"")
             yield b""
