@@ -10,6 +10,7 @@ from perfspe.perfdata.layouts import Mode
 from perfspe.samples.locator import Locations
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples, SpeSamples
+from perfspe.timeline.parallelism import Parallelism
 
 
 class ReportMode(Enum):
@@ -47,6 +48,12 @@ class Entries:
         if self._mode == ReportMode.MEMORY:
             return np.maximum(self.rows.weight, 1)
         return 1 if self._mode == ReportMode.BRANCH else self._samples.fixed_period or self._samples.period
+
+    def wall_time(self, parallelism: Parallelism) -> dict[str, Column | int]:
+        """The sums behind perf's Latency column: the period shared among the running threads."""
+        running = parallelism.at(self.rows.place)
+        period = self._samples.fixed_period or self.rows.batch["period"].view(np.int64)
+        return {"wall": period * 1000 // running, "alone": (running == 1) * self.starts_sample}
 
     @lazy
     def data(self) -> Locations:

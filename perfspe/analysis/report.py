@@ -33,6 +33,8 @@ class Query:
     top: int | None = None
     grouped: bool = False
     """Put the events of a recorded group side by side in one section."""
+    wall_time: bool = False
+    """Sum what perf's Latency column needs."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,25 @@ class Section:
 
     events: list[str]
     group_name: str | None
-    total_samples: Column
-    total_period: Column
     row_count: int
     """How many rows pass the filters on names, shown or not."""
-    samples: Column
-    period: Column
+    sums: dict[str, Column]
+    totals: dict[str, Column]
+    """As in `Cells`."""
     labels: list[Column]
     """For each sort key, indexes into its texts in `Report.labels`."""
 
+    @property
+    def samples(self) -> Column:
+        return self.sums["entries"]
+
+    @property
+    def period(self) -> Column:
+        return self.sums["period"]
+
     def overhead(self) -> Column:
         """In percent."""
-        return 100.0 * self.period / np.maximum(self.total_period, 1)[:, None]
+        return 100.0 * self.period / np.maximum(self.totals["period"], 1)[:, None]
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ def build_report(session: Session, query: Query) -> Report:
     mode, sort, keys = _choose_keys(session, query)
     itrace = _choose_itrace(session, query, mode)
     names = session.event_names(itrace)
-    tally = Tally(session, keys, len(names))
+    tally = Tally(session, keys, len(names), query.wall_time)
     # In time order, because a row takes some of its text from its first sample.
     batches = chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, by_name=False))
     for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
@@ -88,11 +97,11 @@ def build_report(session: Session, query: Query) -> Report:
     groups = [
         (name, events)
         for name, events in _event_groups(session, len(names), query.grouped)
-        if cells.total_samples[events].any()
+        if cells.totals["samples"][events].any()
         and (not query.events or events[0] >= len(session.file.events) or names[events[0]] in query.events)
     ]
     chosen = [_section(cells, events, query) for _, events in groups]
-    shown = np.concatenate([np.zeros(0, np.int64), *(cells.first[rows.cells] for rows in chosen)])
+    shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
     labelled = [
         label_key(session.machine, key, [column[shown] for column in own])
         for key, own in zip(keys, cells.columns, strict=True)
@@ -100,12 +109,13 @@ def build_report(session: Session, query: Query) -> Report:
     rank, sections, start = joint_rank(labelled), [], 0
     for (group, events), rows in zip(groups, chosen, strict=True):
         order = stable_order(rank[start : start + len(rows.cells)])
-        for period in rows.period[::-1]:
-            order = order[stable_order(-period[order])]
+        for values in (*rows.sums.get("wall", np.zeros(0))[::-1], *rows.sums["period"][::-1]):
+            order = order[stable_order(-values[order])]
         order = order[: query.top]
-        totals = cells.total_samples[events], cells.total_period[events], rows.in_all
-        values = rows.samples[:, order], rows.period[:, order], [key.ids[start + order] for key in labelled]
-        sections.append(Section([names[event] for event in events], group, *totals, *values))
+        sums = {name: values[:, order] for name, values in rows.sums.items()}
+        totals = {name: values[events] for name, values in cells.totals.items()}
+        labels = [key.ids[start + order] for key in labelled]
+        sections.append(Section([names[event] for event in events], group, rows.in_all, sums, totals, labels))
         start += len(rows.cells)
     return Report(mode, sort, keys, itrace, sections, labelled)
 
@@ -156,8 +166,7 @@ def _event_groups(session: Session, count: int, grouped: bool) -> Iterator[tuple
 class _Rows(NamedTuple):
     cells: Column
     """For each row, the cell that lends it its text."""
-    samples: Column
-    period: Column
+    sums: dict[str, Column]
     in_all: int
 
 
@@ -166,12 +175,13 @@ def _section(cells: Cells, events: list[int], query: Query) -> _Rows:
     own = np.flatnonzero((cells.event >= events[0]) & (cells.event <= events[-1]))
     rows = GroupBy(1)
     at = rows.add([cells.row[own]], [own]) + (cells.event[own] - events[0]) * len(rows)
-    samples, period = np.zeros((2, len(events), len(rows)), np.int64)
-    np.add.at(samples.ravel(), at, cells.samples[own])
-    np.add.at(period.ravel(), at, cells.period[own])
+    sums = {name: np.zeros((len(events), len(rows)), np.int64) for name in cells.sums}
+    for name, values in cells.sums.items():
+        np.add.at(sums[name].ravel(), at, values[own])
+    period = sums["period"][0]
     # perf compares in single precision.
-    share = (100.0 * period[0] / max(cells.total_period[events[0]], 1)).astype(np.float32)
+    share = (100.0 * period / max(cells.totals["period"][events[0]], 1)).astype(np.float32)
     kept = ~(share < np.float32(query.percent_limit))
     if query.top is not None and query.top < len(rows):
-        kept &= period[0] >= np.partition(period[0], -query.top)[-query.top]
-    return _Rows(rows.first(0)[kept], samples[:, kept], period[:, kept], len(rows))
+        kept &= period >= np.partition(period, -query.top)[-query.top]
+    return _Rows(rows.first(0)[kept], {name: values[:, kept] for name, values in sums.items()}, len(rows))

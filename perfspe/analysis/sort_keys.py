@@ -48,6 +48,8 @@ class SortKey:
     merges_by_label: bool = False
     prepare: Callable[..., object] | None = None
     """Sees whole columns before they are labelled."""
+    ends_in_start: bool = False
+    """Its last column is a data object's start, which perf takes from the row's latest sample."""
     room: Callable[..., int] | None = None
     """Like `label`, but gives the width that perf sets aside for it, where that is not the label's own."""
 
@@ -222,6 +224,7 @@ _KEYS = (
         _symbol_label,
         2,
         order=_symbol_order,
+        ends_in_start=True,
     ),
     _number_key(
         "cpu",

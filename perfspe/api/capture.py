@@ -10,7 +10,7 @@ from perfspe.api.stream import Stream
 from perfspe.errors import CaptureError
 from perfspe.perfdata.features import Feature
 from perfspe.samples.filters import Filters, parse_times
-from perfspe.samples.health import findings, nothing_readable
+from perfspe.samples.health import check_losses, findings
 from perfspe.samples.itrace import Itrace
 from perfspe.samples.sample_table import sample_cells, sample_fields
 from perfspe.samples.session import Options, Session
@@ -62,7 +62,7 @@ class Capture:
         # DuckDB reads on its own threads, and may read twice at once; the session's caches allow only one.
         self._lock = threading.RLock()
         self.metadata = _metadata(session)
-        self._check_losses()
+        check_losses(self._session, self._strict)
 
     @property
     def warnings(self) -> list[str]:
@@ -114,16 +114,9 @@ class Capture:
                     raise CaptureError(self._session.file.name, "the capture is closed")
                 batch = next(batches, None)
                 if batch is None:
-                    self._check_losses()
+                    check_losses(self._session, self._strict)
                     return
             yield batch
-
-    def _check_losses(self) -> None:
-        lost = "; ".join(found.message for found in findings(self._session) if found.severity == "loss")
-        if lost and nothing_readable(self._session):
-            raise CaptureError(self._session.file.name, f"nothing is readable: {lost}")
-        if lost and self._strict:
-            raise CaptureError(self._session.file.name, lost)
 
 
 def open(

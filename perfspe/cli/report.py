@@ -41,13 +41,20 @@ class RowOptions:
     ] = 0
     top: Top = None
 
-    def query(self, perf: PerfOptions, grouped: bool) -> Query:
+    def query(self, perf: PerfOptions, is_plain: bool) -> Query:
         if self.mem_mode and self.branches:
             raise OptionError("--mem-mode and -b cannot be in one report")
         modes = {None: None, True: ReportMode.BRANCH, False: ReportMode.PLAIN}
         mode = ReportMode.MEMORY if self.mem_mode else modes[self.branches]
         return Query(
-            perf.synthesis, split_list(self.event), self.sort, mode, self.percent_limit, self.top, grouped
+            perf.synthesis,
+            split_list(self.event),
+            self.sort,
+            mode,
+            self.percent_limit,
+            self.top,
+            is_plain,
+            is_plain,
         )
 
 
@@ -112,7 +119,7 @@ def report(
         _write_page(capture.path, read, rows.top, html)
         return
     is_plain = (plain.stdio or plain.quiet or plain.separator is not None) and not as_json
-    query = rows.query(perf, grouped=is_plain)
+    query = rows.query(perf, is_plain)
     if query.top is None and not is_plain and not as_json:
         one_event = (len(query.events) == 1 and query.events != ["all"]) or (
             query.itrace and len(query.itrace.groups) < 2

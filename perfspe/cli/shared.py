@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from perfspe.cli.messages import ProgressBar, say
-from perfspe.errors import CaptureError, MissingDataError, OptionError
+from perfspe.errors import MissingDataError, OptionError
 from perfspe.samples.filters import Filters, parse_cpus, parse_ids, split_list
-from perfspe.samples.health import Finding, findings, nothing_readable
+from perfspe.samples.health import Finding, check_losses, findings
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
 from perfspe.samples.session import Options, Session
 from perfspe.symbols import SearchPaths
@@ -188,26 +188,13 @@ def opened(
             yield session
         except MissingDataError:
             # If damage is why the data is missing, that is the thing to say.
-            _refuse_if_unreadable(session, _losses(findings(session)))
+            check_losses(session)
             raise
-    found = findings(session)
-    lost = _losses(found)
-    _refuse_if_unreadable(session, lost)
+    lost = check_losses(session, read.strict)
     if warns:
-        _warn([finding for finding in found if finding.severity != "loss"])
-    if lost and read.strict:
-        raise CaptureError(session.file.name, f"{lost} (--strict)")
+        _warn([finding for finding in findings(session) if finding.severity != "loss"])
     if lost and warns:
         say("warning", f"{session.file.name}: {lost}; perfspe info gives the remedies")
-
-
-def _losses(found: list[Finding]) -> str:
-    return "; ".join(finding.message for finding in found if finding.severity == "loss")
-
-
-def _refuse_if_unreadable(session: Session, lost: str) -> None:
-    if lost and nothing_readable(session):
-        raise CaptureError(session.file.name, f"nothing is readable: {lost}") from None
 
 
 def _warn(found: list[Finding]) -> None:

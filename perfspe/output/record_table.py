@@ -9,6 +9,7 @@ from perfspe.arrays import Column, Mask
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
 from perfspe.output.places import PlaceText
 from perfspe.output.script_text import TimeFormat, flags_text
+from perfspe.perfdata.sample_records import NO_DATA_SRC
 from perfspe.samples.branches import FLAG_EVENTS
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows, SpeRows
@@ -21,18 +22,32 @@ ABSENT = "-"
 # A negative width aligns to the left.
 _WIDTHS = {
     **dict.fromkeys(("ip", "addr", "target", "prev_target", "phys_addr"), 16),
-    "comm": -16, "pid": 7, "tid": 7, "cpu": 3, "time": 15, "period": 6, "event": -13, "flags": -19,
-    "data_src": 12, "weight": 6, "ins_lat": 7, "retire_lat": 10, "sym": -40, "symoff": 6, "dso": -32,
-
-        "srcline": -24,
-        "brstack": 0,
-        "brstacksym": 0,
-        "brstackoff": 0,
-        "lat": 5,
-        "issue_lat": 9,
-        "xlat_lat": 8
-    ,
-    "op": -20, "events": -56, "source": -14, "el": 2,
+    "comm": -16,
+    "pid": 7,
+    "tid": 7,
+    "cpu": 3,
+    "time": 15,
+    "period": 6,
+    "event": -13,
+    "flags": -19,
+    "data_src": 12,
+    "weight": 6,
+    "ins_lat": 7,
+    "retire_lat": 10,
+    "sym": -40,
+    "symoff": 6,
+    "dso": -32,
+    "srcline": -24,
+    "brstack": 0,
+    "brstacksym": 0,
+    "brstackoff": 0,
+    "lat": 5,
+    "issue_lat": 9,
+    "xlat_lat": 8,
+    "op": -20,
+    "events": -56,
+    "source": -14,
+    "el": 2,
 }
 
 
@@ -122,7 +137,9 @@ class RecordTable:
             case "srcline":
                 return [self._places.source_line(rows.location)._replace(width=width)]
             case "data_src":
-                return _or_absent(rows.data_src != 0, hexadecimal(rows.data_src, width))
+                return _or_absent(
+                    (rows.data_src != 0) & (rows.data_src != NO_DATA_SRC), hexadecimal(rows.data_src, width)
+                )
             case "brstack" | "brstacksym" | "brstackoff":
                 stacks = samples.branches
                 return _or_absent(stacks.counts > 0, self._places.branch_stacks(rows, stacks, name, ()))

@@ -41,7 +41,7 @@ def _section(report: Report, section: Section) -> dict[str, Any]:
             columns["kernel"] = [cell.startswith("[k]") for cell in cells]
     return {
         "event": section.events[0],
-        "samples": int(section.total_samples[0]),
-        "period": int(section.total_period[0]),
+        "samples": int(section.totals["samples"][0]),
+        "period": int(section.totals["period"][0]),
         "rows": [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)],
     }

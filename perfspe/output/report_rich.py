@@ -31,8 +31,8 @@ def print_report(console: Console, summary: Summary, report: Report) -> None:
 
 def _print_section(console: Console, report: Report, section: Section) -> None:
     shown = section.period.shape[1]
-    facts = [counted(int(section.total_samples[0]), "sample")]
-    facts += [f"total latency {section.total_period[0]:,} cycles"] * (report.mode == ReportMode.MEMORY)
+    facts = [counted(int(section.totals["samples"][0]), "sample")]
+    facts += [f"total latency {section.totals['period'][0]:,} cycles"] * (report.mode == ReportMode.MEMORY)
     facts += [f"top {shown:,} of {section.row_count:,} rows"] * (shown < section.row_count)
     console.print(Text.assemble((section.events[0], "bold magenta"), "  ", (", ".join(facts), "dim")))
     if not shown:

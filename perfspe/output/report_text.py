@@ -70,8 +70,8 @@ def _title(report: Report, section: Section, filters: Filters) -> str:
     )
     slices = f" (time slices: {filters.time})" if filters.time else ""
     title, total = (
-        f"# Samples: {_scaled(section.total_samples.sum())} of {name}{slices}\n",
-        section.total_period.sum(),
+        f"# Samples: {_scaled(section.totals['samples'].sum())} of {name}{slices}\n",
+        section.totals["period"].sum(),
     )
     if report.mode == ReportMode.MEMORY:
         return f"{title}# Total weight : {total}\n# Sort order   : {report.sort}\n#\n"
@@ -102,11 +102,19 @@ def _column(report: Report, section: Section, index: int, texts: Texts, layout: 
     return _Column(texts, ids, width)
 
 
+def _share_columns(section: Section, layout: Layout) -> list[tuple[str, str, int]]:
+    """The title, sum and width of each column of percentages."""
+    columns = [("Children", "period", 8), ("Latency", "wall", 7)] if layout.children else []
+    columns += [("Self" if layout.children else "Overhead", "period", 8), ("Latency", "wall", 8)]
+    return [column for column in columns if column[1] in section.sums]
+
+
 def _table(
     report: Report, section: Section, layout: Layout, labels: list[Texts], shown: list[int]
 ) -> Iterator[Bytes]:
     members, separator = len(section.events), layout.separator
-    numbers = [(title, 8 * members) for title in (("Children", "Self") if layout.children else ("Overhead",))]
+    shares = _share_columns(section, layout)
+    numbers = [(title, width * members) for title, _, width in shares]
     numbers += [("Samples", 12 * members)] * layout.counts
     columns = [_column(report, section, index, texts, layout) for index, texts in enumerate(labels)]
     if not layout.quiet:
@@ -115,15 +123,19 @@ def _table(
         dots = "" if separator else f"# {'  '.join('.' * len(title) for title in titles)}\n#\n"
         yield f"# {(separator or '  ').join(titles)}\n{dots}".encode()
     percents = [
-        Labels(_percent_format(max(int(total), 1), bool(separator))) for total in section.total_period
+        [
+            Labels(_percent_format(max(int(total), 1), width, bool(separator)))
+            for total in section.totals[name]
+        ]
+        for _, name, width in shares
     ]
     gap = literal(separator or "  ")
     for start in range(0, section.period.shape[1], _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        overhead = [
-            percent(period) for percent, period in zip(percents, section.period[:, rows], strict=True)
+        cells: list[list[Piece]] = [
+            [percent(values) for percent, values in zip(own, section.sums[name][:, rows], strict=True)]
+            for own, (_, name, _) in zip(percents, shares, strict=True)
         ]
-        cells: list[list[Piece]] = [overhead] * (1 + layout.children)
         if layout.counts:
             each = (
                 [literal(" "), decimal(own, -11 if separator else 11)] for own in section.samples[:, rows]
@@ -137,9 +149,9 @@ def _table(
         yield Texts.assemble([*pieces, literal("\n")], len(section.period[0, rows])).data
 
 
-def _percent_format(total: int, separated: bool) -> Callable[[int], str]:
+def _percent_format(total: int, width: int, separated: bool) -> Callable[[int], str]:
     def text(period: int) -> str:
         percent = 100.0 * period / total
-        return f" {percent:.2f}%".ljust(8) if separated else f" {percent:6.2f}%"
+        return f" {percent:.2f}%".ljust(width) if separated else f" {percent:{width - 2}.2f}%"
 
     return text

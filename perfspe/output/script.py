@@ -15,7 +15,7 @@ from perfspe.errors import MissingDataError, OptionError
 from perfspe.loops.protocol import Bytes
 from perfspe.output.record_table import RecordTable
 from perfspe.output.script_fields import PERF_FIELDS, FieldList, is_sampled
-from perfspe.output.script_text import ADDR_NAMES, CALL_CHAIN, LineStart, SampleText, TimeFormat
+from perfspe.output.script_text import ADDR_NAMES, CALL_CHAIN, LineStart, SampleText, TimeFormat, pad_data_src
 from perfspe.output.sideband_text import describe
 from perfspe.perfdata import events
 from perfspe.perfdata.layouts import Record, Sample
@@ -66,7 +66,8 @@ def script_text(session: Session, script: Script) -> Iterator[Bytes]:
         layout = SampleText(session.machine, names, fields, script.time_format)
     blocks = [map(partial(_block, layout), stream) for stream in streams]
     side_band = [_side_band(session, script, fields)] if script.side_band else []
-    yield from _interleave([*side_band, *blocks])
+    text = _interleave([*side_band, *blocks])
+    yield from pad_data_src(text) if any("data_src" in own for own in fields) else text
 
 
 def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:

@@ -1,6 +1,6 @@
 """Samples in the layout of `perf script`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal
+from perfspe.loops.protocol import Bytes
 from perfspe.output.places import PlaceText
 from perfspe.samples.branches import FLAG_EVENTS, BranchType, branch_type
 from perfspe.samples.data_source_text import data_src_text
@@ -28,6 +29,8 @@ _FLAG_NAMES = {
     BranchType.COND_RET: "bro",
 }
 _FLAGS_WIDTH = 21
+# Stands on both sides of a `data_src` until it is padded. No name holds a control character.
+_MARK = "\0"
 _STACK_FIELDS = ("brstack", "brstacksym", "brstackoff")
 
 
@@ -90,7 +93,7 @@ class LineStart:
 
 
 class SampleText:
-    """`fields` has the fields of each event, by number."""
+    """`fields` has each event's fields, by number. Lines with `data_src` must go through `pad_data_src`."""
 
     def __init__(
         self,
@@ -106,8 +109,7 @@ class SampleText:
         self._layouts = list(dict.fromkeys(fields))
         self._layout_of_event = np.array([self._layouts.index(own) for own in fields])
         self._flags = Labels(lambda op, events: f"  {flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
-        self._data_src = Labels(lambda value: f"{value % (1 << 64):16x} {data_src_text(value)}")
-        self._widest_data_src = 0
+        self._data_src = Labels(lambda value: f"{_MARK}{value % (1 << 64):16x} {data_src_text(value)}{_MARK}")
 
     def lines(self, samples: Samples) -> Texts:
         if isinstance(samples.rows, SpeRows):
@@ -161,13 +163,7 @@ class SampleText:
     def _measurements(self, rows: Rows, fields: frozenset[str]) -> list[Piece]:
         pieces = []
         if "data_src" in fields:
-            # perf pads this field to the widest that it has printed so far.
-            texts, ids = self._data_src.number(rows.data_src)
-            lengths = texts.lengths().take(ids)
-            widest = np.maximum.accumulate(np.maximum(lengths, self._widest_data_src))
-            self._widest_data_src = int(widest[-1])
-            spaces = Texts.of(" " * count for count in range(self._widest_data_src))
-            pieces += [texts.pick(ids), spaces.pick(widest - lengths)]
+            pieces.append(self._data_src(rows.data_src))
         if "weight" in fields:
             pieces.append(decimal(rows.weight, 16))
         for name in ("ins_lat", "retire_lat"):
@@ -186,3 +182,23 @@ class SampleText:
         if fields & {"sym", "dso"}:
             pieces += self._places.names(rows.location, fields)
         return pieces + (self._places.line_below(rows.location) if "srcline" in fields else [])
+
+
+def pad_data_src(blocks: Iterable[Bytes]) -> Iterator[Bytes]:
+    """perf pads the field to the widest that it has printed so far, so this waits for the final order."""
+    widest = 0
+    for block in blocks:
+        marks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord(_MARK))
+        lengths = marks[1::2] - marks[::2] - 1
+        widths = np.maximum.accumulate(np.append(widest, lengths))
+        widest = int(widths[-1])
+        # The text between the marks, and the marks, alternate. Each field is followed by its padding.
+        parts = Texts(
+            block, np.concatenate([[0], np.stack([marks, marks + 1], axis=1).ravel(), [len(block)]])
+        )
+        padding = np.zeros(len(marks) + 1, np.int64)
+        padding[1::2] = widths[1:] - lengths
+        spaces = Texts.of(" " * count for count in range(widest + 1))
+        yield Texts.assemble(
+            [parts.pick(np.arange(len(padding)) * 2), spaces.pick(padding)], len(padding)
+        ).data

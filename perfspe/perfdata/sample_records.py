@@ -14,6 +14,8 @@ BRANCH = np.dtype([("from", "<u8"), ("to", "<u8"), ("flags", "<u8")])
 _COUNT = np.dtype([("value", "<u8"), ("id", "<u8")])
 _BRANCH_HW_INDEX, _BRANCH_COUNTERS = 1 << 17, 1 << 19
 _LISTS = {"callchain": np.dtype("<u8"), "branches": BRANCH, "counts": _COUNT}
+NO_DATA_SRC = 0x1E_0508_0021
+"""The word in which every field says "not available"."""
 _UNKNOWN_IS_MINUS_ONE = ("pid", "tid", "cpu")
 
 
@@ -123,7 +125,8 @@ def _batch(length: int, event: Event, columns: dict[str, Any]) -> Batch:
             empty = Ragged.packed(np.zeros(0, _LISTS[name]), np.zeros(length, np.int64))
             return columns.get(name) or empty
         signed = name in (*_UNKNOWN_IS_MINUS_ONE, "row", "event")
-        default = event.attr.sample_period if name == "period" else -(name in _UNKNOWN_IS_MINUS_ONE)
+        defaults = {"period": event.attr.sample_period, "data_src": NO_DATA_SRC}
+        default = defaults.get(name, -(name in _UNKNOWN_IS_MINUS_ONE))
         dtype = np.int64 if signed else np.uint64
         return columns[name].astype(dtype) if name in columns else np.full(length, default, dtype)
 
@@ -133,7 +136,7 @@ def _batch(length: int, event: Event, columns: dict[str, Any]) -> Batch:
 def parse_samples(chunk: Chunk, events: list[Event], ids: EventIds) -> tuple[Batch | None, Column]:
     """Returns the chunk's samples in file order, and the rows of those that are malformed.
 
-    A field that the event does not sample is 0; pid, tid and cpu are then -1.
+    A field that the event does not sample is 0; pid, tid and cpu are then -1, and data_src is NO_DATA_SRC.
     """
     rows = chunk.rows(Record.SAMPLE)
     if not events or not len(rows):

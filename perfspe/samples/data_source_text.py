@@ -20,8 +20,20 @@ _LEVEL_BITS = (
     *("Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached"),
 )
 _LEVEL_NUMBERS = {
-    1: "L1", 2: "L2", 3: "L3", 4: "L4", 5: "L2 MHB", 6: "Memory-side Cache", 7: "L0", 8: "Uncached",
-    9: "CXL", 10: "I/O", 11: "Any cache", 12: "LFB/MAB", 13: "RAM", 14: "PMEM",
+    1: "L1",
+    2: "L2",
+    3: "L3",
+    4: "L4",
+    5: "L2 MHB",
+    6: "Memory-side Cache",
+    7: "L0",
+    8: "Uncached",
+    9: "CXL",
+    10: "I/O",
+    11: "Any cache",
+    12: "LFB/MAB",
+    13: "RAM",
+    14: "PMEM",
 }
 _HOPS = ("", "core, same node ", "node, same socket ", "socket, same board ", "board ", "", "", "")
 

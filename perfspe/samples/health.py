@@ -6,6 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Literal
 
+from perfspe.errors import CaptureError
 from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.samples.session import Session
 from perfspe.spe.decoder import Faults
@@ -49,7 +50,17 @@ def findings(session: Session) -> list[Finding]:
     return [*_losses(session), *_trace_findings(session), *binary_findings(session)]
 
 
-def nothing_readable(session: Session) -> bool:
+def check_losses(session: Session, strict: bool = False) -> str:
+    """Returns what was lost, in one sentence. Raises if that is everything, or with `strict`, anything."""
+    lost = "; ".join(finding.message for finding in _losses(session))
+    if lost and _nothing_readable(session):
+        raise CaptureError(session.file.name, f"nothing is readable: {lost}")
+    if lost and strict:
+        raise CaptureError(session.file.name, f"{lost} (an error with --strict)")
+    return lost
+
+
+def _nothing_readable(session: Session) -> bool:
     """Whether the capture has no ordinary sample, and no SPE record as far as it has been decoded."""
     may_have_records = (
         queue.tally.records or queue.tally.bytes_read < queue.size for queue in session.queues
@@ -77,6 +88,11 @@ def _losses(session: Session) -> Iterator[Finding]:
         yield Finding(
             "damage", "loss", f"{where}{damage}", "copy the file again, or record again and let perf finish"
         )
+    if not file.trace and len(buffers := file.tables[Record.AUXTRACE]):
+        message = "trace buffers were passed over, since no AUXTRACE_INFO record says what they hold"
+        yield Finding(
+            "no-trace-info", "loss", f"{message} (at offset {buffers['offset'][0]:#x})", "record again"
+        )
     for kind, noun in ((Record.LOST, "record"), (Record.LOST_SAMPLES, "sample")):
         table = file.tables[kind][file.tables[kind]["lost"] > 0]
         if len(table):
@@ -92,8 +108,8 @@ def _losses(session: Session) -> Iterator[Finding]:
             message = f"{share} {what} (at offset {hit['offset'][0]:#x})"
             yield Finding(name, "loss", message, remedy)
     if faults := decoder_faults(session):
-        bad = f" and {counted(faults.bad_bytes, 'bad byte')}" if faults.bad_bytes else ""
-        message = f"dropped {counted(faults.dropped_records, 'damaged or incomplete SPE record')}{bad}"
+        counts = {"damaged or incomplete SPE record": faults.dropped_records, "bad byte": faults.bad_bytes}
+        message = "dropped " + " and ".join(counted(count, noun) for noun, count in counts.items() if count)
         remedy = "snapshots start and end in mid-record, so this is expected" if is_snapshot(file) else ""
         message += f" (first at offset {faults.first:#x})"
         yield Finding("dropped", "loss", message, remedy or "perfspe dump shows the bytes")
@@ -103,9 +119,6 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
     file, machine = session.file, session.machine
     if file.trace and not machine.has_spe:
         yield Finding("other-trace", "note", f"{file.trace.name} data was passed over", "read it with perf")
-    elif not file.trace and len(file.tables[Record.AUXTRACE]):
-        message = "trace buffers were passed over, since no AUXTRACE_INFO record says what they hold"
-        yield Finding("no-trace-info", "loss", message, "record again")
     if not session.queues:
         return
     if file.trace and file.trace.version >= 2 and not file.trace.cpus:

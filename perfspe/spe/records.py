@@ -32,6 +32,7 @@ class Records:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
+        self._has: dict[Slot, Mask] = {}
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -40,7 +41,9 @@ class Records:
         return self.batch[slot.name]
 
     def has(self, slot: Slot) -> Mask:
-        return self._marked(slot.bit)
+        if slot not in self._has:
+            self._has[slot] = self._marked(slot.bit)
+        return self._has[slot]
 
     def _marked(self, bit: int) -> Mask:
         marked: Mask = self.payload(Slot.PRESENT) & 1 << bit != 0

@@ -85,7 +85,9 @@ def _compare_report(
     """A row counts under a cause that the samples have `met` if it would be another without it."""
 
     def rows_with(causes: Cause) -> ReportRows:
-        query = Query(run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True)
+        query = Query(
+            run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True, wall_time=not traits.is_older
+        )
         report = build_report(Prediction(session, traits, causes), query)
         return read_rows(
             report_text(report, Layout(counts=True, separator=SEPARATOR), session.options.filters, 0)

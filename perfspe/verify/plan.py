@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from perfspe.analysis.entries import ReportMode
 from perfspe.output.script_fields import is_sampled
-from perfspe.perfdata.layouts import Record, Sample
+from perfspe.perfdata.layouts import Sample
 from perfspe.samples.filters import Filters
 from perfspe.samples.itrace import INSTRUCTIONS, NO_ITRACE, Itrace
 from perfspe.samples.session import Session
@@ -92,7 +92,7 @@ def plan(session: Session, traits: Traits) -> list[Run]:
         )
     runs.append(Run("report", letters(groups), sort="comm,dso,sym"))
     if has_spe and not sampled and traits.sources_from_events:
-        runs.append(Run("memory-report", "M", sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
+        runs.append(Run("memory-report", letters("M"), sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
     if has_stacks:
         # With a symbol key, perf would disassemble every function for its IPC column. A previous target has
         # no prediction, and perf would label its row with that of the row above: hence `l1`.
@@ -116,8 +116,6 @@ def left_out(session: Session, traits: Traits) -> list[str]:
     found = [note for note, applies in notes.items() if applies and session.machine.has_spe]
     if (period := _source_line_period(session)) > 1 and not traits.is_older:
         found.append(f"source lines, but for one record in {period:,}: perf looks them up slowly")
-    if len(session.file.tables[Record.SWITCH]):
-        found.append("the Latency column that perf's report has for task switches: perfspe has none")
     if session.file.trace and not session.machine.has_spe:
         found.append(f"{session.file.trace.name} data: perfspe does not decode it")
     if traits.is_older:

@@ -22,7 +22,7 @@ _TOTAL_ROW = "(total)"
 Key = tuple[str, ...]
 """The event, then the sort keys' text."""
 Figures = tuple[bytes, bytes]
-"""The overhead and the count of samples."""
+"""The overhead, with the Latency column where there is one, and the count of samples."""
 
 
 @dataclass
@@ -77,7 +77,7 @@ def read_rows(chunks: Iterable[Bytes]) -> ReportRows:
             report.additions += 1
         else:
             cells = [squeezed(cell) for cell in line.split(SEPARATOR.encode())]
-            del cells[1 : 1 + has_latency]
+            cells[: 1 + has_latency] = [b" ".join(cells[: 1 + has_latency])]
             labels = cells[2 : len(cells) - has_ipc]
             # perf writes a dot for the separator in a name, where perfspe has already escaped it.
             key = (event, *(printable(label).replace("\\x09", ".") for label in labels))
@@ -110,7 +110,9 @@ def _is_split(pieces: list[Figures], rows: list[Figures], totals: list[Figures])
         return False
     total = max(int(totals[0][0]), 1)
     adds_up = sum(int(count) for _, count in pieces) == sum(int(count) for _, count in rows)
-    return adds_up and all(overhead == b"%.2f%%" % (100.0 * int(count) / total) for overhead, count in pieces)
+    return adds_up and all(
+        overhead.startswith(b"%.2f%%" % (100.0 * int(count) / total)) for overhead, count in pieces
+    )
 
 
 def _row_text(key: Key, rows: list[Figures]) -> bytes | None:

@@ -1,0 +1,29 @@
+"""How many threads were running at a time, as perf counts them."""
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.perfdata.features import Feature
+from perfspe.perfdata.file import PerfFile
+from perfspe.perfdata.layouts import MISC_SWITCH_OUT, Record
+
+
+class Parallelism:
+    """One at the start; a switch in adds one, and a switch out or an exit takes one away."""
+
+    def __init__(self, file: PerfFile) -> None:
+        switches = [file.tables[Record.SWITCH], file.tables[Record.SWITCH_CPU_WIDE]]
+        exits = file.tables[Record.EXIT]
+        places = np.concatenate([file.places(table) for table in (*switches, exits)])
+        steps = [np.where(table["misc"] & MISC_SWITCH_OUT, -1, 1) for table in switches]
+        order = np.argsort(places, kind="stable")
+        running = np.cumsum(np.append(1, np.concatenate([*steps, np.full(len(exits), -1)])[order]))
+        cpus = file.features.get(Feature.NRCPUS)
+        self._places = places[order]
+        self._running = np.clip(running, 1, max(cpus.online, 1) if cpus else None)
+        is_recorded = not file.header.pipe and any(event.flag("context_switch") for event in file.events)
+        holds_a_while = np.diff(self._places, append=-1) != 0
+        self.varies = is_recorded and bool((self._running[1:][holds_a_while] > 1).any())
+
+    def at(self, places: Column) -> Column:
+        return self._running.take(self._places.searchsorted(places, "right"))
