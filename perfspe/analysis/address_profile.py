@@ -9,7 +9,8 @@ import numpy as np
 
 from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.summary import summarize
-from perfspe.samples.locator import NO_SYMBOL, Locations, Locator
+from perfspe.samples.locations import NO_SYMBOL, Locations
+from perfspe.samples.locator import Locator
 from perfspe.samples.session import Session
 from perfspe.symbols import Kind
 

@@ -8,7 +8,8 @@ import numpy as np
 from perfspe.analysis.groupby import GroupBy
 from perfspe.arrays import Column, Mask
 from perfspe.errors import MissingDataError, OptionError
-from perfspe.samples.locator import Locations, Locator
+from perfspe.samples.locations import Locations
+from perfspe.samples.locator import Locator
 from perfspe.samples.session import Session
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot

@@ -7,7 +7,7 @@ import numpy as np
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
 from perfspe.perfdata.layouts import Mode
-from perfspe.samples.locator import Locations
+from perfspe.samples.locations import Locations
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples, SpeSamples
 from perfspe.timeline.parallelism import Parallelism

@@ -12,7 +12,7 @@ from perfspe.perfdata.events import Event
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.samples.health import RECORD_THREADS, Finding, counted, decoder_faults, findings
-from perfspe.samples.locator import NO_SYMBOL
+from perfspe.samples.locations import NO_SYMBOL
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.session import Session
 from perfspe.spe.cores import core_of

@@ -14,7 +14,7 @@ from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Mode
 from perfspe.samples import branches, data_source_text
 from perfspe.samples import data_source as word
-from perfspe.samples.locator import NO_SYMBOL, Locations
+from perfspe.samples.locations import NO_SYMBOL, Locations
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.events import EVENT

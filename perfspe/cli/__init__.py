@@ -16,7 +16,8 @@ def main() -> None:
     # Nothing here uses BLAS, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_memory()
-    # Start-up makes many objects and no garbage.
+    # Start-up makes many objects and no garbage; `app` turns collection on again.
+    gc.disable()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The decoding threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.0005)

@@ -1,5 +1,6 @@
 """The table of commands. Only the one that runs is imported."""
 
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -53,6 +54,9 @@ def _quietly(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**values: Any) -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         with suppress(BrokenPipeError):
             command(**values)
 

@@ -39,6 +39,9 @@ class Ragged:
     def __getitem__(self, rows: Column | slice) -> "Ragged":
         return Ragged(self.values, self.starts[rows], self.counts[rows])
 
+    def take(self, rows: Column) -> "Ragged":
+        return self[rows]
+
     def owners(self) -> Column:
         """The row of each value in `flat()`."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
@@ -98,7 +101,7 @@ class Batch:
         return column
 
     def take(self, rows: Column) -> "Batch":
-        return Batch(len(rows), lambda name: self._get(name)[rows])
+        return Batch(len(rows), lambda name: self._get(name).take(rows))
 
     def slice(self, start: int, stop: int) -> "Batch":
         return Batch(min(stop, len(self)) - start, lambda name: self._get(name)[start:stop])

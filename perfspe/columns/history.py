@@ -7,12 +7,21 @@ from perfspe.arrays import Column
 LATEST = np.iinfo(np.int64).max
 
 
+def epochs(changes: Column, times: Column) -> Column:
+    """How many of the sorted `changes` have happened by each time. If all agree, just one number."""
+    if len(times):
+        ends = changes.searchsorted([times.min(), times.max()], "right")
+        if ends[0] == ends[1]:
+            return ends[:1]
+    return changes.searchsorted(times, "right")
+
+
 class History:
     """Entries that each hold for one key (below 2**32) from one time on. Of equal times, the last wins."""
 
     def __init__(self, keys: Column, times: Column) -> None:
         self._times = np.sort(times)
-        stamps = self._stamps(keys, times)
+        stamps = _stamps(keys, epochs(self._times, times))
         order = np.argsort(stamps, kind="stable")
         self._sorted = stamps[order]
         # Index 0 stands for "before every entry".
@@ -22,21 +31,22 @@ class History:
     def __len__(self) -> int:
         return len(self._times)
 
-    def _stamps(self, keys: Column, times: Column) -> Column:
-        return keys.astype(np.uint64) << 32 | self._epochs(times)
-
-    def _epochs(self, times: Column) -> Column:
-        if len(times):
-            # Usually nothing changes during a batch, which saves a search for each row.
-            ends = self._times.searchsorted([times.min(), times.max()], "right").astype(np.uint64)
-            if ends[0] == ends[1]:
-                return ends[:1]
-        return self._times.searchsorted(times, "right").astype(np.uint64)
-
     def find(self, keys: Column, times: Column) -> Column:
         """The index of the entry that held for each key at each time, or -1."""
-        stamps = self._stamps(keys, times)
+        begun = epochs(self._times, times)
+        if len(begun) < len(keys):
+            # Usually nothing changes during a batch and its keys lie close, so few need a search.
+            lowest, highest = int(keys.min()), int(keys.max())
+            if highest - lowest < len(keys) // 4:
+                return self._search(np.arange(lowest, highest + 1), begun).take(keys - lowest)
+        return self._search(keys, begun)
+
+    def _search(self, keys: Column, begun: Column) -> Column:
+        stamps = _stamps(keys, begun)
         found = self._sorted.searchsorted(stamps, "right")
-        return np.where(
-            self._keys.take(found) == (stamps >> 32).view(np.int64), self._entries.take(found), -1
-        )
+        is_own = self._keys.take(found) == (stamps >> 32).view(np.int64)
+        return np.where(is_own, self._entries.take(found), -1)
+
+
+def _stamps(keys: Column, begun: Column) -> Column:
+    return keys.astype(np.uint64) << 32 | begun.astype(np.uint64)

@@ -12,7 +12,7 @@ from perfspe.columns.numbering import per_distinct
 from perfspe.perfdata.layouts import Mode
 from perfspe.samples import branches
 from perfspe.samples.branches import BranchType
-from perfspe.samples.locator import NO_SYMBOL, Locations
+from perfspe.samples.locations import NO_SYMBOL, Locations
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
 from perfspe.symbols import Kind

@@ -11,7 +11,7 @@ import numpy as np
 from construct import ConstructError
 
 from perfspe.arrays import Column
-from perfspe.columns.batch import Batch
+from perfspe.columns.batch import Batch, distinct
 from perfspe.errors import CaptureError
 from perfspe.perfdata import layouts, simpleperf
 from perfspe.perfdata.auxtrace import SPE, TraceInfo, parse_trace_info
@@ -157,7 +157,8 @@ class PerfFile:
     def _index(self, progress: Progress | None) -> None:
         order = 0
         for chunk in self.chunks(self.damage, progress):
-            kinds, counts = np.unique(chunk.types, return_counts=True)
+            kinds = distinct(chunk.types)
+            counts = np.bincount(kinds.searchsorted(chunk.types))
             present = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
             self.record_counts.update(present)
             if rows := chunk.rows(*_METADATA).tolist():

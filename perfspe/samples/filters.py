@@ -10,7 +10,7 @@ import numpy as np
 from perfspe.arrays import Column, Mask
 from perfspe.columns.numbering import per_distinct
 from perfspe.errors import OptionError
-from perfspe.samples.locator import NO_SYMBOL
+from perfspe.samples.locations import NO_SYMBOL
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
 from perfspe.text import printable

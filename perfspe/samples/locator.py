@@ -7,63 +7,19 @@ import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
+from perfspe.columns.history import epochs
 from perfspe.columns.numbering import Catalog, Memo
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Mode
 from perfspe.samples import dsos
 from perfspe.samples.dsos import KERNEL_NAME, UNKNOWN, Dso
+from perfspe.samples.locations import NO_SYMBOL, Locations, Sites
 from perfspe.symbols import Binaries, Binary, Kind, SearchPaths, SourceLine, SymbolTable
 from perfspe.timeline.maps import MAP, MapIndex, map_table
 from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
 
-NO_SYMBOL = -1
+_MOST_SITES = 1 << 19
 _UPPER_HALF = 1 << 63
-
-
-class Locations:
-    """Where each of some addresses lies."""
-
-    def __init__(self, locator: "Locator", addresses: Column, maps: Column) -> None:
-        self._locator = locator
-        self.address = addresses
-        self.map = maps
-        """Rows of `Locator.maps`; -1, its last row, where nothing is mapped."""
-
-    def __getitem__(self, rows: Column) -> "Locations":
-        return Locations(self._locator, self.address[rows], self.map[rows])
-
-    @lazy
-    def dso(self) -> Column:
-        """Indexes into `Locator.dsos`; 0 is unknown."""
-        return self._locator.map_dso.take(self.map)
-
-    @lazy
-    def offset(self) -> Column:
-        """The binary's lookup address, or the run-time address if there is no binary."""
-        offsets: Column = self.address - self._locator.map_bias.take(self.map)
-        return offsets
-
-    @lazy
-    def _found(self) -> tuple[Column, list[Column]]:
-        return self._locator.symbols(self.dso, self.offset)
-
-    @lazy
-    def symbol(self) -> Column:
-        """The dso times 2**32 plus the index in its table, or NO_SYMBOL."""
-        return self._result(0)
-
-    @lazy
-    def symoff(self) -> Column:
-        return self._result(1)
-
-    @lazy
-    def in_object(self) -> Column:
-        """Whether the symbol is a data object."""
-        return self._result(2)
-
-    def _result(self, index: int) -> Column:
-        ids, results = self._found
-        return results[index].take(ids)
 
 
 class Locator:
@@ -90,9 +46,12 @@ class Locator:
         maps["end"] = np.where(kinds[:-1] == Kind.KERNEL.value, maps["start"], maps["end"])
         self._index = MapIndex(maps, threads)
         self._binaries.get(self.dsos[self.map_dso[self._kernel_map]].id)
+        self.epoch_starts = np.append(-1, maps["place"])
+        self._sites = Sites(self)
+        self._names: dict[int, str] = {NO_SYMBOL: "[unknown]"}
         self.symbols = Memo(self._find_symbols, 2)
-        self.searched: set[int] = set()
-        """The dsos whose symbols have been asked for."""
+        self.searched: dict[int, SymbolTable] = {}
+        """The symbols of each dso in which an address has been looked up."""
 
     def _identify(self, file: PerfFile, maps: Column, catalog: Catalog[Dso]) -> Iterator[int]:
         @cache
@@ -147,15 +106,20 @@ class Locator:
         return np.uint8(Mode.USER) - in_kernel
 
     def locate(self, spaces: Column, modes: Column, addresses: Column, places: Column) -> Locations:
-        in_kernel = modes == int(Mode.KERNEL)
-        spaces = np.where(modes == int(Mode.USER), spaces, NO_SPACE + (KERNEL_SPACE - NO_SPACE) * in_kernel)
+        return Locations(self, addresses, self.find_maps(_spaces_in(modes, spaces), addresses, places))
+
+    def locate_code(self, spaces: Column, modes: Column, addresses: Column, places: Column) -> Locations:
+        """`locate`, for addresses that keep coming back."""
+        if len(self._sites) > _MOST_SITES:
+            self._sites = Sites(self)
+        return self._sites.locate(_spaces_in(modes, spaces), addresses, epochs(self.epoch_starts[1:], places))
+
+    def find_maps(self, spaces: Column, addresses: Column, places: Column) -> Column:
         maps = self._index.find(spaces, addresses, places)
-        if in_kernel.any():
+        if (in_kernel := spaces == KERNEL_SPACE).any():
             start, end = self._kernel_extent
-            maps = np.where(
-                in_kernel & (maps < 0) & (addresses >= start) & (addresses < end), self._kernel_map, maps
-            )
-        return Locations(self, addresses, maps)
+            maps[in_kernel & (maps < 0) & (addresses >= start) & (addresses < end)] = self._kernel_map
+        return maps
 
     def locate_anywhere(self, spaces: Column, addresses: Column, places: Column) -> Locations:
         """For addresses of either mode, such as a branch's ends."""
@@ -177,7 +141,7 @@ class Locator:
         symbols, symoffs = np.full(len(offsets), NO_SYMBOL), np.zeros(len(offsets), np.uint64)
         objects = np.zeros(len(offsets), bool)
         for dso, binary, rows in self.by_dso(numbers):
-            self.searched.add(dso)
+            self.searched[dso] = binary.symbols
             indexes = binary.symbols.find(offsets[rows])
             rows, indexes = rows[indexes >= 0], indexes[indexes >= 0]
             symbols[rows], symoffs[rows] = dso << 32 | indexes, offsets[rows] - binary.symbols.starts[indexes]
@@ -185,8 +149,10 @@ class Locator:
         return [symbols, symoffs, objects]
 
     def symbol_name(self, symbol: int) -> str:
-        dso, index = divmod(symbol, 1 << 32)
-        return "[unknown]" if symbol == NO_SYMBOL else self.binary(dso).symbols.names([index])[0]
+        if symbol not in self._names:
+            dso, index = divmod(symbol, 1 << 32)
+            self._names[symbol] = (self.searched.get(dso) or self.binary(dso).symbols).name(index)
+        return self._names[symbol]
 
     def source_lines(self, numbers: Column, offsets: Column) -> list[SourceLine | None]:
         """The source line at each dso and offset. Ask for many at once: each call may start a program."""
@@ -197,3 +163,9 @@ class Locator:
             ):
                 lines[row] = line
         return lines
+
+
+def _spaces_in(modes: Column, spaces: Column) -> Column:
+    """A thread's own space in user mode, the kernel's in kernel mode, and none in any other."""
+    others = NO_SPACE + (KERNEL_SPACE - NO_SPACE) * (modes == int(Mode.KERNEL))
+    return others + (spaces - others) * (modes == int(Mode.USER))

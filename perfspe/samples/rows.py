@@ -8,7 +8,7 @@ from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import Batch, lazy
 from perfspe.columns.history import LATEST
 from perfspe.samples.data_source import DECIDING_EVENTS
-from perfspe.samples.locator import Locations
+from perfspe.samples.locations import Locations
 from perfspe.samples.machine import Machine
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -82,7 +82,7 @@ class Rows:
     @lazy
     def location(self) -> Locations:
         """Where the instruction lies."""
-        return self.machine.locator.locate(self.space, self.mode, self.ip, self.place)
+        return self.machine.locator.locate_code(self.space, self.mode, self.ip, self.place)
 
     def locate(self, addresses: Column) -> Locations:
         """Where one more address for each row lies, be it the user's or the kernel's."""

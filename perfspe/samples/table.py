@@ -12,7 +12,7 @@ import numpy as np
 from perfspe.arrays import Column, Mask
 from perfspe.columns.numbering import Catalog, per_distinct
 from perfspe.errors import OptionError
-from perfspe.samples.locator import NO_SYMBOL
+from perfspe.samples.locations import NO_SYMBOL
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.session import Session
 from perfspe.spe.events import EVENT

@@ -8,7 +8,7 @@ from perfspe import loops
 from perfspe.arrays import Column
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Bytes
-from perfspe.spe.packets import OTHER_COUNTERS, Slot, rules
+from perfspe.spe.packets import OTHER_COUNTERS, TIMES_ONLY_WIDTH, Slot, rules
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,31 @@ class Decoder:
 
     def __init__(self, other_counters: bool = False) -> None:
         self._width = len(Slot) + (len(OTHER_COUNTERS) if other_counters else 0)
-        self._state = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64)
+        self.state = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64)
 
-    def room(self, records: int) -> Column:
-        """An empty table, slots by records."""
+    def room(self, records: int, times_only: bool = False) -> Column:
+        """An empty table, slots by records. Change `times_only` only between two records."""
         # A length that is a power of two would put every column's next entry in the same cache set.
-        return np.empty((self._width, records | 8), np.uint64)
+        return np.empty((TIMES_ONLY_WIDTH if times_only else self._width, records | 8), np.uint64)
 
     def walk(self, data: Bytes, position: int, final: bool, table: Column, count: int) -> tuple[int, int]:
         """Adds records to the table after its first `count`. Returns the bytes used and the new count."""
-        return loops.walk_packets(rules(), self._state, data, position, final, table, self._width, count)
+        own_rules = rules(len(table) == TIMES_ONLY_WIDTH)
+        return loops.walk_packets(own_rules, self.state, data, position, final, table, len(table), count)
 
     def interrupt(self, position: int) -> None:
         """Drops the open record, because what follows is not its continuation."""
-        if self._state[protocol.PRESENT]:
+        if self.state[protocol.PRESENT]:
             if not self.faults:
-                self._state[protocol.FIRST_FAULT] = position
-            self._state[protocol.DROPPED] += 1
-        self._state[[protocol.PRESENT, protocol.SPOILED]] = 0
-        self._state[protocol.STATE_WORDS :] = 0
+                self.state[protocol.FIRST_FAULT] = position
+            self.state[protocol.DROPPED] += 1
+        self.state[[protocol.PRESENT, protocol.SPOILED]] = 0
+        self.state[protocol.STATE_WORDS :] = 0
 
     def expect_fragment(self) -> None:
         """The next bytes may start inside a packet: trust nothing before a plausible PC or a record's end."""
-        self._state[protocol.SPOILED] = 1
+        self.state[protocol.SPOILED] = 1
 
     @property
     def faults(self) -> Faults:
-        return Faults(*self._state[[protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]].tolist())
+        return Faults(*self.state[[protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]].tolist())

@@ -57,7 +57,12 @@ OTHER_COUNTERS = range(KNOWN_COUNTERS, 32)
 OTHER_ADDRESS_BIT = 62
 RESERVED_OPERATION_CLASS = 3
 
+TIMES_ONLY_WIDTH = 2
+"""A table of the presence marks and the timestamps alone."""
+
 _EXTENDED = range(0x20, 0x24)
+# After an extended header, any other byte keeps the empty rule, which is that of a bad byte.
+_AFTER_EXTENDED = (0x00, *range(0x98, 0xA0), *range(0xB0, 0xB8))
 _SINGLE_SLOTS = {Kind.EVENTS: Slot.EVENTS, Kind.SOURCE: Slot.SOURCE, Kind.CONTEXT: Slot.CONTEXT}
 
 
@@ -120,5 +125,11 @@ def _rule(rule_index: int) -> Rule:
 
 
 @cache
-def rules() -> bytes:
-    return b"".join(bytes(_rule(index)).ljust(protocol.RULE_BYTES, b"\0") for index in range(protocol.RULES))
+def rules(times_only: bool = False) -> bytes:
+    table = bytearray(protocol.RULES * protocol.RULE_BYTES)
+    for index in (index for index in range(protocol.RULES) if index < 256 or index & 0xFF in _AFTER_EXTENDED):
+        rule = _rule(index)
+        if times_only:
+            rule = rule._replace(slot=1 if rule.slot == Slot.TIMESTAMP else protocol.SLOTS - 1)
+        table[index * protocol.RULE_BYTES : index * protocol.RULE_BYTES + len(rule)] = rule
+    return bytes(table)

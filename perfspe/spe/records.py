@@ -7,7 +7,7 @@ from perfspe.columns.batch import Batch, lazy
 from perfspe.spe import operations
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
-from perfspe.spe.packets import OTHER_COUNTERS, Slot, other_counter_slot
+from perfspe.spe.packets import OTHER_COUNTERS, TIMES_ONLY_WIDTH, Slot, other_counter_slot
 
 ADDRESS_BITS = np.uint64((1 << 56) - 1)
 _TOP_BYTE = ~ADDRESS_BITS
@@ -20,7 +20,8 @@ _SLOTS = {slot.name: slot.value for slot in Slot} | {
 
 def batch_of(table: Column, count: int) -> Batch:
     """The first `count` records of a decoder's table."""
-    return Batch(count, lambda name: table[_SLOTS[name], :count])
+    slots = {Slot.PRESENT.name: 0, Slot.TIMESTAMP.name: 1} if len(table) == TIMES_ONLY_WIDTH else _SLOTS
+    return Batch(count, lambda name: table[slots[name], :count])
 
 
 def _instruction_address(payload: Column) -> Column:

@@ -65,6 +65,7 @@ class TableBuilder:
         self._held: Column = np.zeros(0, np.intp)
         self._rounds: list[_Round] = []
         self._stubs: list[Stub] = []
+        self._names: dict[int, bytes] = {}
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -117,10 +118,12 @@ class TableBuilder:
         starts, ends = unsorted[order], np.concatenate([self._ends[leaders], stub_ends])[order]
 
         def name_of(index: int) -> str:
-            entry = order[index]
+            entry = order.item(index)
             if entry >= len(leaders):
                 return printable(self._stubs[entry - len(leaders)].name())
-            return printable(self._name(self._choose(self._held[bounds[entry] : bounds[entry + 1]])))
+            return printable(
+                self._name(self._choose(self._held[bounds.item(entry) : bounds.item(entry + 1)]))
+            )
 
         def as_perf_finds(addresses: Column) -> Column:
             entries = np.searchsorted(self._starts[leaders], self._starts)
@@ -151,14 +154,16 @@ class TableBuilder:
         return finalists[keep]
 
     def _name(self, symbol: int) -> bytes:
-        return self.spelled(string_at(self._strings, int(self._name_offsets[symbol])))
+        if symbol not in self._names:
+            self._names[symbol] = self.spelled(string_at(self._strings, self._name_offsets.item(symbol)))
+        return self._names[symbol]
 
     def _name_merit(self, symbol: int) -> tuple[int, int]:
         name = self._name(symbol)
         return len(name.lstrip(b"_")) - len(name), len(name)
 
     def _choose(self, finalists: Column) -> int:
-        return int(finalists[0] if len(finalists) == 1 else max(finalists, key=self._name_merit))
+        return finalists.item(0) if len(finalists) == 1 else max(finalists.tolist(), key=self._name_merit)
 
     @cached_property
     def _tree(self) -> SearchTree:

@@ -7,7 +7,7 @@ from functools import cache
 
 from perfspe.text import printable
 
-_MAY_READ_AS_TYPE = rb"r*([a-z]$|[A-Z0-9]|u[0-9])|_GLOBAL_"
+_MAY_READ_AS_TYPE = re.compile(rb"r*([a-z]$|[A-Z0-9]|u[0-9])|_GLOBAL_")
 _RUST_ESCAPES = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
 
 
@@ -30,7 +30,7 @@ def demangled(name: bytes) -> bytes:
 
 def demangled_like_perf(name: bytes) -> bytes:
     """perf also offers plain names to the C++ demangler, which reads some as types: f becomes float."""
-    if re.match(_MAY_READ_AS_TYPE, name):
+    if _MAY_READ_AS_TYPE.match(name):
         return _cxx_demangler()(name) or name
     return demangled(name)
 
@@ -73,7 +73,7 @@ def _rust_v0(name: bytes) -> bytes | None:
 
 def _rust_legacy(name: bytes) -> bytes | None:
     """Reads _ZN, parts that each begin with their length, and E. The hash in the last part is left out."""
-    if not name.startswith(b"_ZN") or not name.isascii():
+    if not name.startswith(b"_ZN") or not (name.endswith(b"E") or b"E." in name) or not name.isascii():
         return None
     rest = _without_llvm_suffix(name)[3:].decode()
     parts = []

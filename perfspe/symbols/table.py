@@ -68,12 +68,14 @@ class SymbolTable:
             indexes[contested] = (self._arbiter or self._innermost)(distinct)[places]
         return indexes
 
-    def names(self, indexes: Iterable[int]) -> list[str]:
-        """Returns the symbols' names, safe to print."""
-        wanted = [int(index) for index in indexes]
-        for index in set(wanted).difference(self._names):
+    def name(self, index: int) -> str:
+        """Returns a symbol's name, safe to print."""
+        if index not in self._names:
             self._names[index] = self._name_of(index)
-        return [self._names[index] for index in wanted]
+        return self._names[index]
+
+    def names(self, indexes: Iterable[int]) -> list[str]:
+        return [self.name(int(index)) for index in indexes]
 
     @cached_property
     def _reach(self) -> Column:

@@ -17,17 +17,16 @@ from perfspe.perfdata.file import PerfFile, Progress
 from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.spe.decoder import Decoder, Faults
 from perfspe.spe.packets import Slot
-from perfspe.spe.records import batch_of
+from perfspe.timeline.cursor import Cursor
 
 MOST_QUEUES = 16_384
 BATCH_ROWS = 1 << 15
 # The merge holds up to three slices of every queue, so slices shrink as queues multiply.
 _SLICE_ROWS_IN_ALL = 1 << 18
 _SHORTEST_SLICE = 32
-_USUAL_RECORD_BYTES = 64
 _WORKERS = 2
 # A worker goes on past slices that hold nothing wanted, but reports now and then.
-_EMPTY_SLICES_AT_ONCE = 16
+_EMPTY_SLICES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Queue:
     def slices(self, rows: int, reading: Reading) -> Stream:
         """Yields records with their `buffer` and `place`: the greatest timestamp so far in the queue."""
         self.tally = tally = Tally()
-        for number, batch in enumerate(self._decode(rows, Decoder(reading.other_counters))):
+        for number, batch in enumerate(self._decode(rows, reading)):
             ticks, seen, start = batch[Slot.TIMESTAMP.name], tally.records, tally.last_tick
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
@@ -88,35 +87,25 @@ class Queue:
                 tally.last_tick,
             )
 
-    def _decode(self, rows: int, decoder: Decoder) -> Iterator[Batch]:
-        table, count = decoder.room(rows), 0
-        buffers, counts = list[int](), list[int]()
-        entries = self._file.tables[Record.AUXTRACE][["source", "payload", "size"]]
-        end = 0
-        for buffer in self._buffers.tolist():
-            source, position, size = entries[buffer].item()
-            if self._snapshots:
-                decoder.interrupt(end)
-                decoder.expect_fragment()
-            end = position + size
-            while position < end:
-                wanted = min((table.shape[1] - count + 1) * _USUAL_RECORD_BYTES, end - position)
-                data = self._file.sources[source].read(position, wanted)
-                if len(data) < wanted:
-                    raise CaptureError(self._file.name, "the file shrank while it was being read", position)
-                used, filled = decoder.walk(data, position, position + wanted == end, table, count)
-                buffers.append(buffer)
-                counts.append(filled - count)
-                position, count = position + used, filled
-                self.tally.bytes_read += used
-                if count == table.shape[1]:
-                    self.tally.faults = decoder.faults
-                    yield _slice(table, buffers, counts)
-                    table, count, buffers, counts = decoder.room(rows), 0, [], []
-        decoder.interrupt(end)
-        self.tally.faults = decoder.faults
-        if count:
-            yield _slice(table, buffers, counts)
+    def _decode(self, rows: int, reading: Reading) -> Iterator[Batch]:
+        """Outside a time window only the timestamps are decoded, until a slice has one that is wanted."""
+        decoder = Decoder(reading.other_counters)
+        cursor = Cursor(self._file, self._buffers, self._snapshots, decoder)
+        skimming, rows_owed = False, 0
+        while True:
+            mark = cursor.mark() if skimming else None
+            batch = cursor.read(BATCH_ROWS if skimming else rows, times_only=skimming)
+            is_wanted = not reading.ticks or not len(batch) or reading.ticks(batch[Slot.TIMESTAMP.name]).any()
+            if mark and is_wanted and len(batch):
+                cursor.rewind(mark)
+                skimming, rows_owed = False, len(batch)
+                continue
+            self.tally.faults, self.tally.bytes_read = decoder.faults, cursor.bytes_read
+            if not len(batch):
+                return
+            rows_owed -= len(batch)
+            skimming = not is_wanted and rows_owed <= 0
+            yield batch
 
 
 def _places(ticks: Column, start: int, end: int) -> Column:
@@ -127,11 +116,6 @@ def _places(ticks: Column, start: int, end: int) -> Column:
 
 def _nothing(name: str) -> Column:
     return np.zeros(0, np.uint64)
-
-
-def _slice(table: Column, buffers: list[int], counts: list[int]) -> Batch:
-    decoded = batch_of(table, sum(counts))
-    return Batch(len(decoded), lambda name: np.repeat(buffers, counts) if name == "buffer" else decoded[name])
 
 
 def is_snapshot(file: PerfFile) -> bool:

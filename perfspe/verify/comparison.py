@@ -57,7 +57,9 @@ def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
                 _compare_samples(part, reader, session, run, manifest.traits)
             elif run.sort:
                 met = NO_CAUSE | sum(outcome.parts[0].causes)
-                _compare_report(part, read_rows(chunks), session, run, manifest.traits, met)
+                # The branch report is run with no period, and perf's Latency column is then all zeros.
+                theirs = read_rows(chunks, with_latency=run.mode != ReportMode.BRANCH)
+                _compare_report(part, theirs, session, run, manifest.traits, met)
             else:
                 _compare_packets(part, chunks, session, manifest.traits)
         outcome.parts.append(part)
@@ -85,9 +87,8 @@ def _compare_report(
     """A row counts under a cause that the samples have `met` if it would be another without it."""
 
     def rows_with(causes: Cause) -> ReportRows:
-        query = Query(
-            run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True, wall_time=not traits.is_older
-        )
+        wall_time = not traits.is_older and run.mode != ReportMode.BRANCH
+        query = Query(run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True, wall_time=wall_time)
         report = build_report(Prediction(session, traits, causes), query)
         return read_rows(
             report_text(report, Layout(counts=True, separator=SEPARATOR), session.options.filters, 0)

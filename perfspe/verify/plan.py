@@ -92,7 +92,7 @@ def plan(session: Session, traits: Traits) -> list[Run]:
         )
     runs.append(Run("report", letters(groups), sort="comm,dso,sym"))
     if has_spe and not sampled and traits.sources_from_events:
-        runs.append(Run("memory-report", letters("M"), sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
+        runs.append(Run("memory-report", "i1iM", sort="mem,snoop,tlb", mode=ReportMode.MEMORY))
     if has_stacks:
         # With a symbol key, perf would disassemble every function for its IPC column. A previous target has
         # no prediction, and perf would label its row with that of the row above: hence `l1`.

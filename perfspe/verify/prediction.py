@@ -16,13 +16,12 @@ from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_SWITCH_OUT, Record
 from perfspe.samples.filters import NameFilter
 from perfspe.samples.itrace import BRANCH, INSTRUCTIONS, Itrace
-from perfspe.samples.locator import Locations
+from perfspe.samples.locations import Locations
 from perfspe.samples.rows import SpeRows
 from perfspe.samples.session import Session
 from perfspe.samples.synthesis import Samples, SpeSamples, Synthesizer, set_bits
-from perfspe.spe.decoder import Decoder
 from perfspe.spe.operations import Class, operation
-from perfspe.timeline.queues import Queue
+from perfspe.timeline.queues import Queue, Reading
 from perfspe.timeline.running import Running
 from perfspe.verify.damage import damaged_queue, empty_record, with_extras
 from perfspe.verify.differences import EVERY_CAUSE, Cause
@@ -116,11 +115,11 @@ class _PerfQueue(Queue):
         self._starts_with_zero = timeless and Cause.TIMELESS_ZERO_SAMPLE in causes
         self._is_damaged = bool(own.tally.faults or self._snapshots) and Cause.DAMAGED_RECORDS in causes
 
-    def _decode(self, rows: int, decoder: Decoder) -> Iterator[Batch]:
+    def _decode(self, rows: int, reading: Reading) -> Iterator[Batch]:
         if self._starts_with_zero:
             yield empty_record(int(self._buffers[0]), Cause.TIMELESS_ZERO_SAMPLE)
         if not self._is_damaged:
-            yield from map(with_extras, super()._decode(rows, decoder))
+            yield from map(with_extras, super()._decode(rows, replace(reading, ticks=None)))
             return
         for batch in damaged_queue(self._file, self._buffers, not self._timeless):
             yield from (batch.slice(start, start + rows) for start in range(0, len(batch), rows))

@@ -59,7 +59,7 @@ def _joined_lines(lines: Iterator[bytes]) -> Iterator[bytes]:
     yield from filter(None, [row])
 
 
-def read_rows(chunks: Iterable[Bytes]) -> ReportRows:
+def read_rows(chunks: Iterable[Bytes], with_latency: bool = True) -> ReportRows:
     report, event, samples = ReportRows(), "", b""
     has_ipc = has_latency = in_statistics = False
     for line in _joined_lines(_lines(chunks)):
@@ -77,7 +77,7 @@ def read_rows(chunks: Iterable[Bytes]) -> ReportRows:
             report.additions += 1
         else:
             cells = [squeezed(cell) for cell in line.split(SEPARATOR.encode())]
-            cells[: 1 + has_latency] = [b" ".join(cells[: 1 + has_latency])]
+            cells[: 1 + has_latency] = [b" ".join(cells[: 1 + (has_latency and with_latency)])]
             labels = cells[2 : len(cells) - has_ipc]
             # perf writes a dot for the separator in a name, where perfspe has already escaped it.
             key = (event, *(printable(label).replace("\\x09", ".") for label in labels))

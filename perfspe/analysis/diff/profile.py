@@ -10,7 +10,8 @@ from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.arrays import Column
 from perfspe.errors import MissingDataError
-from perfspe.samples.locator import NO_SYMBOL, Locator
+from perfspe.samples.locations import NO_SYMBOL
+from perfspe.samples.locator import Locator
 from perfspe.samples.session import Session
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class

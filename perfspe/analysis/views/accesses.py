@@ -8,7 +8,7 @@ from perfspe.analysis.views.instructions import KERNEL_HALF
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.errors import OptionError
-from perfspe.samples.locator import Locations
+from perfspe.samples.locations import Locations
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import ABSENT, Class, class_by_code, operation
 from perfspe.spe.packets import Slot

@@ -13,7 +13,7 @@ from perfspe.analysis.views.table import Row, Table, ranked, rows_of
 from perfspe.arrays import Column
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.samples.health import binary_findings
-from perfspe.samples.locator import NO_SYMBOL
+from perfspe.samples.locations import NO_SYMBOL
 from perfspe.symbols import Binary
 
 _WORD_BYTES = 4

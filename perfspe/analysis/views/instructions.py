@@ -8,7 +8,8 @@ from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.views.table import Columns, known
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
-from perfspe.samples.locator import NO_SYMBOL, Locations, Locator
+from perfspe.samples.locations import NO_SYMBOL, Locations
+from perfspe.samples.locator import Locator
 from perfspe.samples.rows import Rows
 from perfspe.symbols import Kind
 
