@@ -88,11 +88,11 @@ def build_report(session: Session, query: Query) -> Report:
     mode, sort, keys = _choose_keys(session, query)
     itrace = _choose_itrace(session, query, mode)
     names = session.event_names(itrace)
-    tally = Tally(session, keys, len(names), query.wall_time)
-    # In time order, because a row takes some of its text from its first sample.
-    batches = chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, by_name=False))
-    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
-        tally.add(counted)
+    # A row takes some of its text from its first sample. Where that text can vary, time order matters.
+    ordered = mode != ReportMode.PLAIN or any(key.name == "pid" for key in keys)
+    tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, ordered)
+    if tally.met_objects and not ordered:
+        tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, True)
     cells = tally.cells()
     groups = [
         (name, events)
@@ -118,6 +118,13 @@ def build_report(session: Session, query: Query) -> Report:
         sections.append(Section([names[event] for event in events], group, rows.in_all, sums, totals, labels))
         start += len(rows.cells)
     return Report(mode, sort, keys, itrace, sections, labelled)
+
+
+def _tally(session: Session, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
+    batches = chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, ordered, by_name=False))
+    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
+        tally.add(counted)
+    return tally
 
 
 def _choose_keys(session: Session, query: Query) -> tuple[ReportMode, str, list[SortKey]]:

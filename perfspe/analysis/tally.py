@@ -57,6 +57,8 @@ class Tally:
         parallelism = Parallelism(session.file) if with_wall_time else None
         self._parallelism = parallelism if parallelism and parallelism.varies else None
         self._starts = _LatestStarts()
+        self.met_objects = False
+        """Whether an instruction lay in a data object, whose label holds an offset."""
 
     def columns(self, entries: Entries) -> Counted:
         """Looks up threads and symbols. It touches nothing that `add` does, so the two can overlap."""
@@ -76,6 +78,7 @@ class Tally:
         groups = self._groups.add(counted.keys, counted.firsts, **counted.sums)
         if counted.starts is not None and counted.starts.any():
             self._starts.add(groups, counted.starts)
+            self.met_objects = True
 
     def cells(self) -> Cells:
         groups = self._groups
