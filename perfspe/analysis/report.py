@@ -121,7 +121,9 @@ def build_report(session: Session, query: Query) -> Report:
 
 
 def _tally(session: Session, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
-    batches = chain(session.recorded_samples(by_name=False), session.spe_samples(itrace, ordered, by_name=False))
+    batches = chain(
+        session.recorded_samples(by_name=False), session.spe_samples(itrace, ordered, by_name=False)
+    )
     for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
         tally.add(counted)
     return tally

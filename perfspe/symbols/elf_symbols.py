@@ -135,5 +135,9 @@ def _are_mapping_symbols(strings: bytes, name_offsets: Column) -> Mask:
     """$x, $d, $a and $t, alone or before a dot, mark where code and data alternate."""
     text = np.frombuffer(strings, np.uint8)
     first, second, third = (text.take(name_offsets.astype(np.intp) + step, mode="clip") for step in range(3))
-    result: Mask = (first == ord("$")) & np.isin(second, list(b"adtx"), kind="table") & np.isin(third, list(b"\0."), kind="table")
+    result: Mask = (
+        (first == ord("$"))
+        & np.isin(second, list(b"adtx"), kind="table")
+        & np.isin(third, list(b"\0."), kind="table")
+    )
     return result
