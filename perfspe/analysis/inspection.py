@@ -223,10 +223,9 @@ def _gaps(health: dict[str, int], packets: Counter[str], reported: set[str]) -> 
             "no-symbol", "warning", f"{share('no_symbol')} are in a binary but have no symbol", remedy
         )
     for name, remedy in _IF_ABSENT.items():
-        if packets["pc"] and not packets[name]:
-            yield Finding(
-                f"no-{name.replace('_', '-')}", "note", f"no record has a {name.replace('_', ' ')}", remedy
-            )
+        kind = f"no-{name.replace('_', '-')}"
+        if packets["pc"] and not packets[name] and kind not in reported:
+            yield Finding(kind, "note", f"no record has a {name.replace('_', ' ')}", remedy)
 
 
 def _binaries(session: Session, samples: list[int], unnamed: list[int]) -> list[BinaryFacts]:

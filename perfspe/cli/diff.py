@@ -63,6 +63,8 @@ def diff(
             write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
         else:
             write_text(_table(comparison, top or _USUAL_TOP))
+    for rule in (rule for rule in rules if rule.metric in comparison.untested):
+        say("warning", f"--fail-if {rule} tested nothing: there are too few samples of {rule.metric.name}")
     for failure in failed[:MOST_FAILURES]:
         say("regression", f"{failure.function.label}: {failure_text(failure)} (--fail-if {failure.rule})")
     if len(failed) > MOST_FAILURES:

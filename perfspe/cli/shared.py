@@ -13,7 +13,7 @@ import typer
 from perfspe.cli.messages import ProgressBar, say
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.samples.filters import Filters, parse_cpus, parse_ids, split_list
-from perfspe.samples.health import Finding, check_losses, findings
+from perfspe.samples.health import NO_MATCH, Finding, check_losses, findings
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
 from perfspe.samples.session import Options, Session
 from perfspe.symbols import SearchPaths
@@ -187,8 +187,10 @@ def opened(
         try:
             yield session
         except MissingDataError:
-            # If damage is why the data is missing, that is the thing to say.
+            # If damage or a filter is why the data is missing, that is the thing to say.
             check_losses(session)
+            if session.filters_match_nothing:
+                raise MissingDataError(f"{session.file.name}: {NO_MATCH}") from None
             raise
     lost = check_losses(session, read.strict)
     if warns:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, count
+from operator import and_
 
 import numpy as np
 
@@ -87,7 +88,9 @@ def _find_origin(
 
 def _fields_by_event(session: Session, script: Script, events_in_all: int) -> list[frozenset[str]]:
     file, machine, wanted = session.file, session.machine, script.fields
-    synthesized = _SYNTHESIZED | (Sample(0) if machine.timeless else Sample.TIME)
+    synthesized = _SYNTHESIZED | (
+        Sample(0) if machine.timeless and not (file.raw and "time" in wanted.typed) else Sample.TIME
+    )
     synthesized |= Sample.CPU if any(queue.cpu >= 0 for queue in session.queues) else Sample(0)
     if wanted.is_table:
         return [frozenset(wanted.table_columns) & {"comm", "pid", "tid", "cpu", "time"}] * len(file.events)
@@ -101,9 +104,12 @@ def _fields_by_event(session: Session, script: Script, events_in_all: int) -> li
             raise MissingDataError(
                 f"cannot print {name!r}: the samples of {file.name} were recorded without {missing}"
             )
+    # perf trims the fields of a kind of event by what they sample, but does not look at a dummy event.
+    software = (own for own in file.events if own.attr.type == events.SOFTWARE and not own.is_dummy)
+    for_dummy = reduce(and_, (own.sample_type for own in software), ~Sample(0))
     by_event = []
     for event in file.events:
-        names = wanted.for_event(event, event.sample_type, machine.has_spe)
+        names = wanted.for_event(event, for_dummy if event.is_dummy else event.sample_type, machine.has_spe)
         if script.call_chains and Sample.CALLCHAIN in event.sample_type and "ip" in names:
             names.add(CALL_CHAIN)
         if event.attr.type == events.SOFTWARE and event.attr.config in _PAGE_FAULT_EVENTS:
@@ -138,6 +144,8 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
         "place": np.concatenate([file.places(table) for table in tables]),
         "subject": joined("tid", "at_tid"),
     }
+    has_time = np.array([Sample.TIME in event.sample_type for event in file.events], bool)
+    columns["time"] = np.where(has_time[columns["event"]], columns["time"], -1)
     order = np.lexsort((columns["order"], columns["place"]))
     order = order[session.keeps_cpu(columns["cpu"][order])]
     everything = Batch(len(kinds), columns.__getitem__)

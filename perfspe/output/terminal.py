@@ -146,4 +146,4 @@ def print_summary(console: Console, summary: Summary, with_losses: bool = True) 
         line = Text("   ").join([line, fact] if line else [fact])
     console.print(line)
     for loss in summary.losses if with_losses else ():
-        console.print(Text.assemble(("lost ", "bold red"), loss.message))
+        console.print(Text.assemble(("lost: ", "bold red"), loss.message))

@@ -143,6 +143,9 @@ class PerfFile:
             if os.path.isfile(path := os.path.join(directory or "", name)):
                 source = Source.open(path)
                 ranges.append((source, 0, source.size))
+        absent = [name for number in range(len(names)) if (name := f"data.{number}") not in names]
+        if absent or (Feature.DIR_FORMAT in self.features and not names):
+            self.damage.add(f"the capture's directory lacks {(absent or ['data.0'])[0]}", self.name, 0)
         return ranges
 
     def _take_raw(self) -> None:

@@ -7,7 +7,7 @@ from perfspe.errors import CaptureError
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.layouts import FILE_HEADER, PIPE_HEADER_SIZE, SECTION, parse_growing
-from perfspe.perfdata.source import Source
+from perfspe.perfdata.source import STDIN_NAME, Source
 
 MOST_EVENTS = 16_384
 MOST_IDS = 1 << 22
@@ -49,6 +49,8 @@ def refuse_packed(source: Source) -> None:
             path = shlex.quote(("./" if source.name.startswith("-") else "") + source.name)
             archive = not unpack or ".tar" in source.name or source.name.endswith((".tgz", ".txz"))
             command = f"{extract} {path}" if archive else f"{unpack} {path} > unpacked.data"
+            if source.name == STDIN_NAME:
+                command = f"{unpack} | perfspe ..." if unpack else f"{extract} FILE"
             raise CaptureError(source.name, f"this is a {name} file; unpack it first: {command}", offset)
 
 

@@ -11,6 +11,7 @@ from perfspe.errors import CaptureError
 from perfspe.text import printable
 
 STDIN = "-"
+STDIN_NAME = "standard input"
 
 
 class Source:
@@ -27,7 +28,7 @@ class Source:
     @classmethod
     def open(cls, path: str) -> "Source":
         """Opens a path, or standard input for `-`. A stream is first copied to a temporary file."""
-        name = "standard input" if path == STDIN else printable(os.fsencode(path))
+        name = STDIN_NAME if path == STDIN else printable(os.fsencode(path))
         try:
             file = open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN)  # noqa: SIM115
             mode = os.fstat(file.fileno()).st_mode

@@ -15,11 +15,11 @@ from perfspe.timeline.queues import is_snapshot
 
 _LARGER_AUX_BUFFER = "record with a larger AUX buffer (-m ,64M) or a longer period (-c)"
 _AUX_FAULTS = (
-    (AuxFlag.TRUNCATED, "aux-truncated", "were truncated, so trace data was lost", _LARGER_AUX_BUFFER),
+    (AuxFlag.TRUNCATED, "aux-truncated", "ran full and truncated the trace", _LARGER_AUX_BUFFER),
     (
         AuxFlag.PARTIAL,
         "aux-partial",
-        "have gaps",
+        "had gaps",
         "stop any KVM guest on those CPUs, or " + _LARGER_AUX_BUFFER,
     ),
     (
@@ -45,14 +45,20 @@ class Finding:
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
 
 
+NO_MATCH = Finding(
+    "no-match", "warning", "no sample passes the filters", "perfspe report shows what there is"
+)
+
+
 def findings(session: Session) -> list[Finding]:
     """What the passes made so far have shown."""
-    return [*_losses(session), *_trace_findings(session), *binary_findings(session)]
+    no_match = [NO_MATCH] * session.filters_match_nothing
+    return [*_losses(session), *no_match, *_trace_findings(session), *binary_findings(session)]
 
 
 def check_losses(session: Session, strict: bool = False) -> str:
     """Returns what was lost, in one sentence. Raises if that is everything, or with `strict`, anything."""
-    lost = "; ".join(finding.message for finding in _losses(session))
+    lost = "; ".join(finding.message for finding in _losses(session) if finding.severity == "loss")
     if lost and _nothing_readable(session):
         raise CaptureError(session.file.name, f"nothing is readable: {lost}")
     if lost and strict:
@@ -110,15 +116,22 @@ def _losses(session: Session) -> Iterator[Finding]:
     if faults := decoder_faults(session):
         counts = {"damaged or incomplete SPE record": faults.dropped_records, "bad byte": faults.bad_bytes}
         message = "dropped " + " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-        remedy = "snapshots start and end in mid-record, so this is expected" if is_snapshot(file) else ""
         message += f" (first at offset {faults.first:#x})"
-        yield Finding("dropped", "loss", message, remedy or "perfspe dump shows the bytes")
+        if is_snapshot(file) and faults.dropped_records <= 2 * len(file.tables[Record.AUXTRACE]):
+            yield Finding(
+                "dropped", "warning", message, "snapshots start and end in mid-record, so this is expected"
+            )
+        else:
+            yield Finding("dropped", "loss", message, "perfspe dump shows the bytes")
 
 
 def _trace_findings(session: Session) -> Iterator[Finding]:
     file, machine = session.file, session.machine
     if file.trace and not machine.has_spe:
         yield Finding("other-trace", "note", f"{file.trace.name} data was passed over", "read it with perf")
+    if machine.has_spe and not any(queue.size for queue in session.queues):
+        remedy = "record for longer, with a shorter period (-c), or with fewer filters in the event"
+        yield Finding("no-records", "warning", "the capture holds no SPE records", remedy)
     if not session.queues:
         return
     if file.trace and file.trace.version >= 2 and not file.trace.cpus:
@@ -129,6 +142,9 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
         message = "there is no TIME_CONV record, so times are raw counter ticks and the final mappings apply"
         yield Finding("no-clock", "warning", message, "record with perf 5.13 or later")
     present = present_packets(session)
+    if present and not machine.timeless and not present >> Slot.TIMESTAMP.bit & 1:
+        message = "the SPE records have no timestamps, so their threads and mappings are uncertain"
+        yield Finding("no-timestamp", "warning", message, "record with ts_enable=1 in the event")
     if unlisted := [core for core in machine.cores if not core.sources]:
         if not any(core.implementer or core.part for core in unlisted):
             message = "the file does not name its core (no CPUID), so data sources come from the event bits"
@@ -140,9 +156,10 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
                 "unlisted-core", "warning", message, "name a core with the same codes with --cpu-model"
             )
     sources_of_threads = (Record.SWITCH, Record.SWITCH_CPU_WIDE, Record.ITRACE_START)
-    named = present >> Slot.CONTEXT.bit & 1 or any(len(file.tables[kind]) for kind in sources_of_threads)
+    has_switches = machine.synchronized and any(len(file.tables[kind]) for kind in sources_of_threads)
+    named = present >> Slot.CONTEXT.bit & 1 or has_switches
     if present and not named and not file.raw and any(queue.tid == -1 for queue in session.queues):
-        message = "there are no context packets and no switch records, so samples have thread -1"
+        message = "there are no context packets and no usable switch records, so samples have thread -1"
         yield Finding("no-threads", "warning", message, RECORD_THREADS)
     unknown = [f"counter {index}" for index in OTHER_COUNTERS if present >> other_counter_slot(index) - 1 & 1]
     unknown += ["an address"] * (present >> OTHER_ADDRESS_BIT & 1)

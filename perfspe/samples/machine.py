@@ -30,7 +30,7 @@ class Machine:
         symfs = None if paths.symfs == "/" else paths.symfs
         self._paths = replace(paths, symfs=symfs, capture_dir=file.directory)
         self._given_midr = None if cpu_model is None else parse_cpu_model(cpu_model)
-        self._like_perf = like_perf
+        self.like_perf = like_perf
         self.forgets_exited_threads = False
         """Set this before the first row is read."""
         self.has_spe = file.trace is not None and file.trace.kind == SPE
@@ -49,7 +49,7 @@ class Machine:
 
     @lazy
     def locator(self) -> Locator:
-        return Locator(self.file, self.threads, self._paths, self._like_perf)
+        return Locator(self.file, self.threads, self._paths, self.like_perf)
 
     @property
     def has_located(self) -> bool:

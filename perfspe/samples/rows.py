@@ -100,7 +100,11 @@ class SpeRows(Rows):
     def place(self) -> Column:
         if not self.machine.synchronized:
             return np.full(len(self), LATEST)
-        return self.machine.clock.last_nanosecond(self.batch["place"].view(np.uint64))
+        places = self.machine.clock.last_nanosecond(self.batch["place"].view(np.uint64))
+        if self.machine.like_perf or self.batch["place"].all():
+            return places
+        # perf puts records with no timestamp before everything, where most have no mapping yet.
+        return np.where(self.batch["place"] == 0, LATEST, places)
 
     @lazy
     def time(self) -> Column:
@@ -116,10 +120,15 @@ class SpeRows(Rows):
         if not self.machine.timeless and named.all():
             return context.astype(np.int64)
         running = self.machine.running.tids(
-            self.cpu, self.place, self.batch["buffer"], self.machine.synchronized
+            self.cpu,
+            np.where(self.place == LATEST, 0, self.place),
+            self.batch["buffer"],
+            self.machine.synchronized,
         )
-        # Without times, a buffer that names its thread is believed before the packet, as in perf.
-        return np.where(named & (running == -1) if self.machine.timeless else named, context, running)
+        if self.machine.timeless:
+            # perf then ignores the packet. Elsewhere than in its layouts, it still beats no thread at all.
+            named = named & (running == -1) & (self.machine.file.raw or not self.machine.like_perf)
+        return np.where(named, context, running)
 
     @lazy
     def pid(self) -> Column:

@@ -27,7 +27,7 @@ class Options:
     paths: SearchPaths = field(default_factory=SearchPaths)
     filters: Filters = field(default_factory=Filters)
     like_perf: bool = False
-    """Place kernel addresses exactly as perf does, for output that must equal perf's."""
+    """Overlook the modules and context packets that perf does, for output that must equal perf's."""
 
 
 class Session:
@@ -41,6 +41,7 @@ class Session:
         self.machine = Machine(self.file, options.paths, options.cpu_model, options.like_perf)
         self.queues = make_queues(self.file) if self.machine.has_spe else []
         self.name_filter = NameFilter(self.machine, options.filters)
+        self._has_streamed = self._has_passed_time_and_cpu = False
 
     def close(self) -> None:
         self.file.close()
@@ -63,8 +64,9 @@ class Session:
         reading = Reading(
             ordered, every, self.keeps_cpu, self._keeps_ticks if self._windows else None, other_counters
         )
+        self._has_streamed |= bool(self.queues)
         for batch in read_queues(self.queues, not self.machine.timeless, reading, self.progress):
-            rows = SpeRows(self.machine, batch)
+            rows, self._has_passed_time_and_cpu = SpeRows(self.machine, batch), True
             if len(
                 rows := rows.where(self.name_filter.keeps(rows)) if by_name and self.name_filter else rows
             ):
@@ -83,8 +85,17 @@ class Session:
         for batch in recorded_samples(self.file, None if self.queues else self.progress):
             rows = Rows(self.machine, batch)
             kept = self.keeps_cpu(rows.cpu) & (within(rows.time, self._windows) if self._windows else True)
+            self._has_streamed = True
+            self._has_passed_time_and_cpu |= bool(kept.any())
             if len(rows := rows.where(kept & self.name_filter.keeps(rows) if by_name else kept)):
                 yield Samples(rows)
+
+    @property
+    def filters_match_nothing(self) -> bool:
+        filters = self.options.filters
+        by_name = bool(self.name_filter) and not self.name_filter.has_matched
+        by_place = bool(filters.cpus or filters.time) and not self._has_passed_time_and_cpu
+        return self._has_streamed and (by_name or by_place)
 
     def keeps_cpu(self, cpus: Column) -> Mask:
         ranges = self.options.filters.cpus

@@ -86,7 +86,7 @@ _BY_MIDR = {core.midr: core for core in CORES}
 
 def core_of(midr: int) -> Core:
     """The listed core, in any revision, or one with no tables."""
-    name = f"unlisted core {midr:#x}" if midr else "unknown core"
+    name = f"unlisted core {midr:#x}" if midr else "unknown"
     unlisted = Core(name, midr >> 24 & 0xFF, midr >> 4 & 0xFFF)
     return _BY_MIDR.get(unlisted.midr, unlisted)
 

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from types import MappingProxyType
 
 from perfspe.errors import OptionError
+from perfspe.symbols import host
 from perfspe.symbols.binary import Binary
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.files import shown
@@ -37,6 +39,13 @@ class Binaries:
         return binary
 
     def _create(self, binary_id: BinaryId) -> Binary:
+        if (
+            binary_id.kind is Kind.VDSO
+            and not any(binary_id.build_id)
+            and host.runs(self._kallsyms.kernel_build_id)
+        ):
+            # The vdso is part of the kernel's build.
+            binary_id = replace(binary_id, build_id=b"".join(vdso.build_id for vdso in host.vdso()))
         arguments = binary_id, self.paths, self._embedded.get(binary_id.path)
         match binary_id.kind:
             case Kind.FILE | Kind.VDSO:

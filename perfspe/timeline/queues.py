@@ -72,7 +72,8 @@ class Queue:
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
             tally.last_tick = min(max(start, int(ticks.max())), LATEST - 1)
-            tally.first_tick = tally.first_tick or int(ticks[(ticks != 0).argmax()])
+            earliest = int(ticks.min()) or int(ticks[ticks != 0].min(initial=tally.last_tick))
+            tally.first_tick = min(tally.first_tick or earliest, earliest)
             wanted = reading.ticks(ticks) if reading.ticks else None
             if reading.every > 1:
                 counted = (counting(len(batch)) + (seen + 1)) % reading.every == 0

@@ -79,6 +79,10 @@ class Live:
         if options.paths.buildid_dir is not None:
             self._before = ["--buildid-dir", os.path.abspath(options.paths.buildid_dir)]
         if self._save:
+            if any(self._save.glob("*.txt")) and not (self._save / MANIFEST).exists():
+                raise PerfError(
+                    f"{self._save} holds text files that --save did not finish or write; empty it"
+                )
             self._save.mkdir(parents=True, exist_ok=True)
             (self._save / MANIFEST).unlink(missing_ok=True)
             self.manifest.capture, self.manifest.sha256 = os.path.basename(file.name), _digest(file)

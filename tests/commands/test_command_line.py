@@ -70,6 +70,17 @@ def test_a_bad_option_is_refused_by_name_with_the_choices(command, message):
     assert not result.out
 
 
+@pytest.mark.parametrize(
+    "command", ["script -S nope", "report --pid 9", "hotspots -C 99", "memory --time 1,2"]
+)
+def test_a_filter_that_matches_nothing_is_pointed_out(command):
+    assert "no sample passes the filters" in perfspe(*command.split(), DEMO).err
+
+
+def test_sharing_says_when_a_filter_hides_the_other_thread():
+    assert "filters may hide the other" in perfspe("sharing", DEMO, "-S", "count_hits").out
+
+
 def test_a_missing_file_is_named(tmp_path):
     assert f"{tmp_path}/absent: No such file" in perfspe("report", tmp_path / "absent", code=2).err
 

@@ -69,6 +69,12 @@ def test_a_directory_with_a_file_for_each_thread(tmp_path, compress):
     assert perfspe("script", directory, *OPTIONS).cells == EXPECTED
 
 
+def test_a_directory_that_lacks_a_file_says_so(tmp_path):
+    directory = mixed().write_directory(tmp_path / "perf.data", threads=2)
+    (directory / "data.0").unlink()
+    assert "lacks data.0" in perfspe("script", directory, "--strict", code=2).err
+
+
 def test_a_kcore_directory_supplies_kernel_names(tmp_path):
     capture = Capture()
     capture.kernel()
@@ -86,7 +92,7 @@ def test_snapshots_start_and_end_in_mid_record(save):
     capture.aux(flags=AUX_OVERWRITE)
     capture.auxtrace(records[0][3:] + records[1] + records[2][:14])
     capture.auxtrace(records[5][14:] + records[6] + records[7])
-    assert perfspe("script", save(capture), "-F", "lat").out.split() == ["2", "7", "8"]
+    assert perfspe("script", save(capture), "-F", "lat", "--strict").out.split() == ["2", "7", "8"]
 
 
 def test_unknown_records_are_skipped(save):

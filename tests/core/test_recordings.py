@@ -51,7 +51,7 @@ def test_public_recordings(name, tmp_path):
 @pytest.mark.parametrize("recording", ["-e cpu-clock", "-z -g -e {cpu-clock,task-clock}:S"])
 def test_a_recording_made_here(tmp_path, recording):
     home, path = {"HOME": str(tmp_path)}, tmp_path / "perf.data"
-    work = [sys.executable, "-c", "sorted(map(str, range(400_000)))"]
+    work = [sys.executable, "-c", "import time; sorted(str(time.time()) for _ in range(200_000))"]
     made = process(
         program("PERFSPE_TEST_PERF"),
         "record",

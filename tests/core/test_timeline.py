@@ -69,6 +69,28 @@ def test_without_times_queues_follow_each_other_with_the_final_mappings(save):
     ]
 
 
+def test_without_times_a_context_packet_counts_except_in_perfs_layout(save):
+    capture = Capture(timeless=True)
+    capture.auxtrace([record(pc=4, context=7)])
+    assert script(save(capture), "tid,el") == [["7", "0"]]
+    assert script(save(capture), "tid") == [["-1"]]
+
+
+def test_records_with_no_timestamp_get_the_final_mappings_and_a_warning(save):
+    capture = Capture()
+    capture.mmap2(1, 0x1000, 0x1000, "/late", time=50)
+    capture.auxtrace([record(pc=0x1000, context=1)])
+    result = perfspe("script", save(capture), "-F", "dso,el")
+    assert result.cells == [["/late", "0"]]
+    assert "ts_enable=1" in result.err
+
+
+def test_percentages_start_at_the_earliest_timestamp_wherever_it_is(save):
+    capture = Capture()
+    capture.auxtrace([record(pc=4, lat=time, context=1, time=time) for time in (200, 100, 300)])
+    assert script(save(capture), "lat", "--time", "0%-100%") == [["200"], ["100"], ["300"]]
+
+
 def test_the_thread_is_the_packets_then_the_switched_in_then_the_started_then_the_buffers(save):
     capture = Capture()
     capture.itrace_start(20, time=15)

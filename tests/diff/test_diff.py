@@ -94,7 +94,7 @@ def test_outliers_neither_make_nor_hide_a_regression(tmp_path, new, code):
 def test_a_gate_with_nothing_to_judge_does_not_pass(tmp_path):
     capture = steady(tmp_path, [5])
     assert "no samples for mispredict" in perfspe("diff", DEMO, capture, "--fail-if=mispredict>1", code=2).err
-    assert "no SPE records" in perfspe("diff", DEMO, DEMO, "--pid", "1", code=2).err
+    assert "no sample passes the filters" in perfspe("diff", DEMO, DEMO, "--pid", "1", code=2).err
 
 
 def test_the_gate_holds_when_the_reader_has_gone(tmp_path):

@@ -90,7 +90,7 @@ def test_bolt_goes_by_name_without_build_ids_and_refuses_an_empty_profile(tmp_pa
     capture.auxtrace([record(pc=SECOND, op="conditional", events="not-taken", context=100, time=1)])
     arguments = "export", capture.write(tmp_path / "perf.data"), "--binary", tmp_path / "app"
     assert perfspe(*arguments, "--format", "bolt", "-o", "-").lines == ["B 1100 1104 1 0"]
-    assert "no branches" in perfspe(*arguments, "--cpu", "1", "-o", tmp_path / "out.bolt", code=2).err
+    assert "passes the filters" in perfspe(*arguments, "--cpu", "1", "-o", tmp_path / "out.bolt", code=2).err
     assert not (tmp_path / "out.bolt").exists()
 
 

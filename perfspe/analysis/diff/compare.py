@@ -64,6 +64,8 @@ class Comparison:
     rows: list[Row]
     """Those that got worse, then those that got better, then the rest; each group by share."""
     tests: int
+    untested: frozenset[Metric]
+    """The metrics for which no row had enough samples."""
 
 
 class _Side:
@@ -113,7 +115,10 @@ def compare(old_profile: Profile, new_profile: Profile, least_share: float = 0) 
         figures = zip(was, now, was_of, now_of, np.where(tested[metric], chances, 1.0).tolist(), strict=True)
         columns.append([Change(metric, *own) for own in figures])
     total, *rows = map(Row, [catalog.values[number] for number in kept.tolist()], zip(*columns, strict=True))
-    return Comparison(old_profile.summary, new_profile.summary, total, sorted(rows, key=_rank), tests)
+    untested = frozenset(metric for metric, own in tested.items() if not own.any())
+    return Comparison(
+        old_profile.summary, new_profile.summary, total, sorted(rows, key=_rank), tests, untested
+    )
 
 
 def _is_testable(metric: Metric, old: _Side, new: _Side) -> Column:

@@ -51,14 +51,16 @@ def function_profile(session: Session) -> Profile:
     groups = GroupBy(2)
     for rows in session.records(ordered=False):
         spe, where = rows.spe, rows.location
-        is_branch = spe.is_a(Class.BRANCH)
+        has_events = spe.has(Slot.EVENTS)
+        is_branch = spe.is_a(Class.BRANCH) & has_events
+        is_access = spe.is_a(Class.LOAD) | spe.is_a(Class.STORE) | (spe.events & _CACHE_EVENTS != 0)
         groups.add(
             [np.where(where.symbol == NO_SYMBOL, ~where.dso, where.symbol), _BIN_OF_LATENCY[spe.lat]],
             (),
             samples=1,
             timed=spe.has(Slot.TOTAL),
             cycles=spe.lat,
-            accesses=spe.is_a(Class.LOAD) | spe.is_a(Class.STORE) | (spe.events & _CACHE_EVENTS != 0),
+            accesses=is_access & has_events,
             branches=is_branch,
             mispredict=is_branch & spe.event("mispredict"),
             **{name: spe.event(name) for name in _MISSES},

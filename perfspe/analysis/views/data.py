@@ -10,6 +10,7 @@ from perfspe.analysis.views.variables import NO_VARIABLE, Variables, mapping_nam
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Numbering
 from perfspe.samples.machine import Machine
+from perfspe.spe.events import EVENT
 from perfspe.spe.packets import Slot
 
 _NO_VARIABLES = "No sampled address lies in a named global variable."
@@ -34,12 +35,14 @@ class Data:
         anchors = np.where(is_stack.take(machine.locator.map_dso), maps["end"], maps["start"])
         self._same_map = Numbering(3).number(maps["space"], anchors, machine.locator.map_dso)
         self._latency = 0
+        self._events = 0
 
     def __len__(self) -> int:
         return len(self._mappings)
 
     def add(self, accesses: Accesses) -> None:
         firsts, sums = _firsts(accesses), _sums(accesses)
+        self._events |= int(np.bitwise_or.reduce(accesses.spe.events))
         self._latency += int(accesses.spe.lat.sum())
         self._mappings.add([accesses.space, self._same_map.take(accesses.location.map)], firsts, **sums)
         variables, offsets = self._names.find(*firsts[:3])
@@ -48,6 +51,10 @@ class Data:
             self._variables.add([variables[rows]], [starts], **{name: sums[name][rows] for name in sums})
         for shift, blocks in self._blocks.values():
             blocks.add([accesses.space, accesses.spe.addr >> shift], firsts, **sums)
+
+    def reports(self, unit: str) -> bool:
+        """A unit that no access mentions may not report at all, so its misses are absent."""
+        return bool(self._events & (EVENT[f"{unit}-access"] | EVENT[f"{unit}-miss"]))
 
     def begin_recount(self) -> bool:
         """Whether pages or lines were too many to hold, so that `recount` needs a pass."""
@@ -118,7 +125,8 @@ class Data:
         }
         for unit in ("l1d", "tlb"):
             misses = groups.sum(f"{unit}_misses")[chosen]
-            columns |= {f"{unit}_misses": known(misses, judged), f"{unit}_miss_rate": ratio(misses, judged)}
+            base = judged * self.reports(unit)
+            columns |= {f"{unit}_misses": known(misses, base), f"{unit}_miss_rate": ratio(misses, base)}
         return columns
 
 

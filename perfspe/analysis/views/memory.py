@@ -16,6 +16,8 @@ from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
 _NO_LOADS = "No loads; record with: perf record -e arm_spe/load_filter=1/, or with no filter"
+_NO_WALKS = "No sampled access had a TLB walk."
+_NO_TLB_EVENTS = "No access has a TLB event, so walks are unknown."
 _NO_SOURCES = "No load has a data source packet. No recording option adds it: the core must implement it."
 
 
@@ -57,8 +59,8 @@ def memory(session: Session, top: int | None, page_size: int = 4096, line_size: 
         data.mappings(top),
         data.blocks("page", top),
         data.blocks("line", top),
-        walked if walked.rows else replace(walked, note="No sampled access had a TLB walk."),
-        numa.table(top),
+        walked if walked.rows else replace(walked, note=_NO_WALKS if data.reports("tlb") else _NO_TLB_EVENTS),
+        numa.table(top, data.reports("llc")),
     )
 
 

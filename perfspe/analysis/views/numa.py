@@ -57,7 +57,7 @@ class Numa:
                 llc_misses=rows.spe.event("llc-miss"),
             )
 
-    def table(self, top: int | None) -> Table:
+    def table(self, top: int | None, reports_llc: bool) -> Table:
         groups = self._groups
         if not len(groups):
             return Table(note=_NO_TOPOLOGY if self._has_physical else _NO_PHYSICAL)
@@ -77,6 +77,6 @@ class Numa:
             "lat_total": known(total("lat"), total("timed")),
             "lat_share": ratio(total("lat"), int(groups.sum("lat").sum()) * (total("timed") > 0)),
             "lat_mean": ratio(total("lat"), total("timed"), 1),
-            "llc_misses": known(total("llc_misses"), total("judged")),
+            "llc_misses": known(total("llc_misses"), total("judged") * reports_llc),
         }
         return Table(rows_of(columns), len(groups), _NO_CPUS if (cpu_node < 0).any() else None)

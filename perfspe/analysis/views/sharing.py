@@ -7,7 +7,7 @@ from perfspe.analysis.views.accesses import OPS, RECORD_ACCESSES, accesses_of, s
 from perfspe.analysis.views.contention import PHYSICAL, Contention, LineAccesses
 from perfspe.analysis.views.heaviest import Heaviest, Sieve
 from perfspe.analysis.views.instructions import Instructions
-from perfspe.analysis.views.passes import Passes, refuse
+from perfspe.analysis.views.passes import Passes, filters_in_force, refuse
 from perfspe.analysis.views.table import (
     Columns,
     Table,
@@ -21,6 +21,7 @@ from perfspe.analysis.views.table import (
 from perfspe.analysis.views.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Numbering
+from perfspe.samples.health import RECORD_THREADS, counted, present_packets
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
 from perfspe.samples.session import Session
@@ -36,6 +37,8 @@ _NO_SOURCES = (
 _NO_WRITES = (
     "No writes were recorded, so writers are unknown; record with arm_spe/load_filter=1,store_filter=1/."
 )
+_MAYBE_READ_ONLY = "A line with no sampled write may be data that is only read."
+_NO_ACTORS = "no threads and no CPUs, so nothing tells two users of a line apart; " + RECORD_THREADS
 
 
 class _Candidates:
@@ -159,7 +162,10 @@ def sharing(session: Session, top: int | None, most_accesses: int, line_size: in
     contended, true_loads = contention.judge(candidates.has_writes)
     lines, rivals = contention.lines, np.flatnonzero(contended)
     chosen = rivals[ranked(top, lines.sum("peer_lat")[rivals], lines.sum("peer_loads")[rivals])]
-    note = _note(candidates, len(rivals))
+    lone = int(np.count_nonzero((lines.sum("from_cache") > 0) & ~contended))
+    note = _note(
+        candidates, lines.sum("writes")[chosen], lone * (not len(chosen)), bool(filters_in_force(session))
+    )
     if not len(chosen):
         return Table(note=note)
 
@@ -188,14 +194,23 @@ def sharing(session: Session, top: int | None, most_accesses: int, line_size: in
 def _check_support(session: Session, candidates: _Candidates) -> None:
     machine = session.machine
     can_snoop = any(machine.cpu(queue.cpu).event_filter & EVENT["snooped"] for queue in session.queues)
+    has_contexts = present_packets(session) >> Slot.CONTEXT.bit & 1
     if not candidates.has_loads:
         refuse(session, Slot.DATA, f"no loads with data addresses; {RECORD_ACCESSES}")
     elif not candidates.tells_peers and not can_snoop:
         refuse(session, Slot.SOURCE if any(core.sources for core in machine.cores) else None, _NO_SOURCES)
+    elif not has_contexts and all(queue.cpu == queue.tid == -1 for queue in session.queues):
+        refuse(session, None, _NO_ACTORS)
 
 
-def _note(candidates: _Candidates, count: int) -> str | None:
-    notes = [_NO_WRITES] if count and not candidates.has_writes else []
+def _note(candidates: _Candidates, writes: Column, lone_lines: int, is_filtered: bool) -> str | None:
+    notes = []
+    if not writes.all():
+        notes.append(_MAYBE_READ_ONLY if candidates.has_writes else _NO_WRITES)
+    if lone_lines:
+        cause = "The filters may hide the other." if is_filtered else "It may have moved between CPUs."
+        lines = counted(lone_lines, "line")
+        notes.append(f"No contended cache lines: {lines} had peer loads, but only one thread. {cause}")
     if candidates.lines.has_forgotten:
         notes.append(
             "Peer loads touched too many lines to follow. The figures are exact, "
