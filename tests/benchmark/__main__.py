@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmark.measure import every_byte, first_lines, generated, median, report_rows, run
+from tests.benchmark.measure import every_byte, first_lines, generated, median, packet_lines, report_rows, run
 
 PERFSPE = [sys.executable, "-m", "perfspe"]
 DEMO = Path(__file__).parents[2] / "testdata" / "demo" / "perf.data"
@@ -17,6 +17,7 @@ SHAPES = (
     *("many-queues", "small-buffers", "one-buffer", "many-switches"),
     *("many-processes", "many-addresses", "many-symbols", "unpadded"),
 )
+PAGE = "`report --html`: all five views, so no goal for its time"
 VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate")
 
 
@@ -34,8 +35,8 @@ class Benchmark:
             )
         return self._captures[name, scale]
 
-    def time(self, *arguments, **how):
-        return median([run([*PERFSPE, *arguments], **how) for _ in range(self.options.runs)])
+    def time(self, *arguments, repeat=1, **how):
+        return median([run([*PERFSPE, *arguments], **how) for _ in range(self.options.runs * repeat)])
 
     def row(self, *cells, met=True):
         if not met:
@@ -63,6 +64,14 @@ class Benchmark:
                 8,
             ),
             ("`script --time` over 0.1%", "large", large, ["script", "--time", window], every_byte, 10),
+            (
+                "`report -D`",
+                "a tenth of usual",
+                self.capture("usual", 0.1),
+                ["report", "-D"],
+                packet_lines,
+                1,
+            ),
         ]
         self.table("Command", "Capture", "Lines", "perf", "perfspe", "Ratio", "Goal")
         for title, name, capture, words, digest, goal in cases:
@@ -117,7 +126,7 @@ class Benchmark:
 
     def latency(self):
         self.table("Command", "Time", "Goal")
-        demo = self.time("report", DEMO)
+        demo = self.time("report", DEMO, repeat=5)
         self.row("`report` on the demo", f"{demo.seconds:.2f} s", "0.5 s", met=demo.seconds < 0.5)
         head = self.time("script", *self.capture("large").arguments, read=first_lines)
         self.row(
@@ -129,12 +138,18 @@ class Benchmark:
 
     def views(self):
         self.table("Command", "Usual (goal: 3 s)", "Large (goal: 1 GiB)")
-        commands = [[view] for view in VIEWS] + [["export", "-o", self.directory / "out.parquet"]]
-        for command in commands:
+        commands = {f"`{view}`": [view] for view in VIEWS}
+        commands["`export` to Parquet"] = ["export", "-o", self.directory / "out.parquet"]
+        commands[PAGE] = ["report", "--html", self.directory / "out.html"]
+        for title, command in commands.items():
             usual = self.time(*command, *self.capture("usual").arguments)
             large = run([*PERFSPE, *command, *self.capture("large").arguments])
-            title = "`export` to Parquet" if command[0] == "export" else f"`{command[0]}`"
-            self.row(title, cost(usual), cost(large), met=usual.seconds < 3 and large.peak_mib < 1024)
+            self.row(
+                title,
+                cost(usual),
+                cost(large),
+                met=(usual.seconds < 3 or title == PAGE) and large.peak_mib < 1024,
+            )
 
     def python(self):
         self.table("Command, on a tenth of usual", "With the accelerator", "Without")

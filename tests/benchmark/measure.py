@@ -46,6 +46,15 @@ def report_rows(pipe):
     return rows, digest
 
 
+def packet_lines(pipe):
+    lines, digest = 0, hashlib.sha1()
+    for line in pipe:
+        if line.startswith(b".  ") and line[11:12] == b":" and line[7:8] != b":":
+            lines += 1
+            digest.update(line)
+    return lines, digest.hexdigest()
+
+
 def first_lines(pipe):
     """What `| head` does."""
     return [pipe.readline() for _ in range(10)]
