@@ -1,6 +1,7 @@
 """`perf report`: each event's samples, grouped by the sort keys and ranked by overhead."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -93,7 +94,12 @@ def build_report(session: Session, query: Query) -> Report:
     tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, ordered)
     if tally.met_objects and not ordered:
         tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, True)
-    cells = tally.cells()
+    with ThreadPoolExecutor(1) as worker:
+        summing = worker.submit(tally.cells)
+        if query.top is None and not query.percent_limit and not session.name_filter:
+            # Every row will be shown, so its symbol can be demangled while the sums are made.
+            tally.name_symbols()
+        cells = summing.result()
     groups = [
         (name, events)
         for name, events in _event_groups(session, len(names), query.grouped)

@@ -9,6 +9,7 @@ from perfspe.analysis.entries import Entries
 from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.sort_keys import SortKey
 from perfspe.arrays import Column
+from perfspe.columns.batch import distinct
 from perfspe.columns.numbering import Catalog, Numbering, words
 from perfspe.samples.machine import Machine
 from perfspe.samples.session import Session
@@ -79,6 +80,14 @@ class Tally:
         if counted.starts is not None and counted.starts.any():
             self._starts.add(groups, counted.starts)
             self.met_objects = True
+
+    def name_symbols(self) -> None:
+        first_column = 0
+        for key in self._keys:
+            if key.name == "sym":
+                for symbol in distinct(self._groups.key(first_column)).tolist():
+                    self._session.machine.locator.symbol_name(symbol)
+            first_column += key.identity
 
     def cells(self) -> Cells:
         groups = self._groups

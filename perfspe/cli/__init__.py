@@ -4,18 +4,18 @@ import gc
 import os
 import sys
 
+from perfspe.cli.allocator import tune_allocator
 from perfspe.cli.messages import say
 from perfspe.errors import PerfspeError
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_GLIBC_TRIM_THRESHOLD, _GLIBC_MMAP_THRESHOLD, _GLIBC_ARENA_MAX = -1, -3, -8
 
 
 def main() -> None:
     # Nothing here uses BLAS, and starting its threads delays every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _keep_freed_memory()
+    tune_allocator()
     # Start-up makes many objects and no garbage; `app` turns collection on again.
     gc.disable()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -25,16 +25,6 @@ def main() -> None:
     # Leaving at once skips a second flush into a closed pipe, the wait for worker threads, and tear-down.
     sys.stderr.flush()
     os._exit(code)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand each batch's buffers back to the kernel, and pay to fault them in for the next."""
-    import ctypes
-
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_GLIBC_TRIM_THRESHOLD, 1 << 27)
-        mallopt(_GLIBC_MMAP_THRESHOLD, 1 << 25)
-        mallopt(_GLIBC_ARENA_MAX, 1)
 
 
 def execute(arguments: list[str]) -> int:

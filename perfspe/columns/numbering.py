@@ -50,7 +50,8 @@ class Numbering:
         most = self._count + len(ids)
         self._keys = with_room(self._keys, most)
         if most * 3 // 2 >= len(self._slots):
-            self._rehash(1 << (most * 3 // 2).bit_length())
+            # Small tables grow fast, since each growth numbers every row again.
+            self._rehash(1 << (most * 3 // 2).bit_length() + (0 < self._count < 1 << 20))
         self._count = loops.number_rows([*map(words, columns)], self._keys, self._slots, self._count, ids)
         return ids
 

@@ -98,11 +98,11 @@ class RecordTable:
             " ".join(name.rjust(width) if width > 0 else name.ljust(-width) for name, width in cells) + "\n"
         )
 
-    def lines(self, samples: Samples) -> Texts:
+    def pieces(self, samples: Samples) -> list[Piece]:
         pieces = []
         for name, width in zip(self._columns, self._widths, strict=True):
             pieces += [literal(" "), *self._cell(name, samples, width)]
-        return Texts.assemble([*pieces[1:], literal("\n")], len(samples))
+        return [*pieces[1:], literal("\n")]
 
     def _source_text(self, number: int, code: int) -> str:
         source = self._machine.sources.values[number]

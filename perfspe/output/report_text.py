@@ -14,7 +14,7 @@ from perfspe.columns.lines import Labels, Piece, Texts, decimal, literal
 from perfspe.loops.protocol import Bytes
 from perfspe.samples.filters import Filters
 
-_ROWS_AT_ONCE = 1 << 14
+_ROWS_AT_ONCE = 1 << 13
 # The other keys pad themselves, even in the last column.
 _UNPADDED_WHEN_LAST = ("sym", "symoff", "srcline", "simd", "locked")
 

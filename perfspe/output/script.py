@@ -9,8 +9,9 @@ from operator import and_
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import Batch
-from perfspe.columns.lines import Texts, literal, only
+from perfspe.columns.lines import Piece, Texts, literal, only
 from perfspe.columns.merge import in_order, merge
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.loops.protocol import Bytes
@@ -29,8 +30,8 @@ _LINES_AT_ONCE = 1 << 14
 _PAGE_FAULT_EVENTS = (2, 5, 6)
 _SYNTHESIZED = Sample.IP | Sample.TID | Sample.ADDR | Sample.DATA_SRC | Sample.WEIGHT | Sample.PHYS_ADDR
 
-# Lines, and what gives the place of each.
-_Block = tuple[Texts, Callable[[], Column]]
+# The pieces of some lines, their number, and what gives the place of each.
+_Block = tuple[list[Piece], int, Callable[[], Column]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def script_text(session: Session, script: Script) -> Iterator[Bytes]:
 
 
 def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:
-    return layout.lines(samples), lambda: samples.expand(samples.rows.place)
+    return layout.pieces(samples), len(samples), lambda: samples.expand(samples.rows.place)
 
 
 def _find_origin(
@@ -163,20 +164,24 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
         pieces = []
         for event in np.unique(rows.batch["event"]).tolist():
             pieces += only(rows.batch["event"] == event, *start.pieces(rows, fields[event] if fields else ()))
-        lines = Texts.assemble([*pieces, Texts.of(texts).pick(), literal("\n")], len(chosen))
-        yield lines, partial(rows.batch.__getitem__, "place")
+        yield (
+            [*pieces, Texts.of(texts).pick(), literal("\n")],
+            len(chosen),
+            partial(rows.batch.__getitem__, "place"),
+        )
 
 
 def _interleave(streams: Sequence[Iterator[_Block]]) -> Iterator[Bytes]:
     if len(streams) == 1:
-        yield from (lines.data for lines, _ in streams[0])
+        yield from (Texts.assemble(pieces, rows).data for pieces, rows, _ in overlapped(streams[0]))
         return
     held: dict[int, Texts] = {}
     left: dict[int, int] = {}
     numbers = count()
 
     def batches(stream: Iterator[_Block]) -> Iterator[Batch]:
-        for lines, places in stream:
+        for pieces, rows, places in stream:
+            lines = Texts.assemble(pieces, rows)
             held[number := next(numbers)], left[number] = lines, len(lines)
             columns = {"place": places(), "block": np.full(len(lines), number), "line": np.arange(len(lines))}
             yield Batch(len(lines), columns.__getitem__)

@@ -111,22 +111,18 @@ class SampleText:
         self._flags = Labels(lambda op, events: f"  {flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
         self._data_src = Labels(lambda value: f"{_MARK}{value % (1 << 64):16x} {data_src_text(value)}{_MARK}")
 
-    def lines(self, samples: Samples) -> Texts:
+    def pieces(self, samples: Samples) -> list[Piece]:
         if isinstance(samples.rows, SpeRows):
-            return self._lines(samples, self._layouts[self._layout_of_event[-1]])
+            return self._pieces(samples, self._layouts[self._layout_of_event[-1]])
         layouts = self._layout_of_event[samples.event]
         order = np.argsort(layouts, kind="stable")
-        parts = [
-            self._lines(Samples(samples.rows.where(layouts == layout)), self._layouts[layout])
-            for layout in np.flatnonzero(np.bincount(layouts))
-        ]
-        return (
-            parts[0]
-            if len(parts) == 1
-            else Texts.assemble([Texts.join(parts).pick(np.argsort(order))], len(order))
-        )
+        parts = []
+        for layout in np.flatnonzero(np.bincount(layouts)):
+            own = Samples(samples.rows.where(layouts == layout))
+            parts.append(Texts.assemble(self._pieces(own, self._layouts[layout]), len(own)))
+        return [Texts.join(parts).pick(np.argsort(order))]
 
-    def _lines(self, samples: Samples, fields: frozenset[str]) -> Texts:
+    def _pieces(self, samples: Samples, fields: frozenset[str]) -> list[Piece]:
         rows = samples.rows
         # Each part belongs to a row (True) or to a sample. A record's parts are written once for its samples.
         parts = [(True, self._start.pieces(rows, fields))]
@@ -151,7 +147,7 @@ class SampleText:
         for by_row, run in groupby(parts, lambda part: part[0] and samples.index is not None):
             joined = [piece for _, own in run for piece in own]
             pieces += [Texts.assemble(joined, len(rows)).pick(samples.index)] if by_row and joined else joined
-        return Texts.assemble(pieces, len(samples))
+        return pieces
 
     def _flags_piece(self, samples: Samples) -> Piece:
         if isinstance(samples, SpeSamples):
