@@ -42,6 +42,8 @@ class Script:
     call_chains: bool = True
     side_band: Sequence[Record] = ()
     table_header: bool = False
+    reads_ahead: bool = True
+    """Use a second thread, which leaves the session free for nothing else until the text has ended."""
 
 
 def script_text(session: Session, script: Script) -> Iterator[Bytes]:
@@ -68,7 +70,10 @@ def script_text(session: Session, script: Script) -> Iterator[Bytes]:
         layout = SampleText(session.machine, names, fields, script.time_format)
     blocks = [map(partial(_block, layout), stream) for stream in streams]
     side_band = [_side_band(session, script, fields)] if script.side_band else []
-    text = _interleave([*side_band, *blocks])
+    streams_of_blocks = [*side_band, *blocks]
+    if script.reads_ahead and len(streams_of_blocks) == 1:
+        streams_of_blocks = [overlapped(streams_of_blocks[0])]
+    text = _interleave(streams_of_blocks)
     yield from pad_data_src(text) if any("data_src" in own for own in fields) else text
 
 
@@ -173,7 +178,7 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
 
 def _interleave(streams: Sequence[Iterator[_Block]]) -> Iterator[Bytes]:
     if len(streams) == 1:
-        yield from (Texts.assemble(pieces, rows).data for pieces, rows, _ in overlapped(streams[0]))
+        yield from (Texts.assemble(pieces, rows).data for pieces, rows, _ in streams[0])
         return
     held: dict[int, Texts] = {}
     left: dict[int, int] = {}

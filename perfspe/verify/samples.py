@@ -33,7 +33,7 @@ _LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
 
 def expected_samples(prediction: Prediction, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
     """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
-    script = Script(FieldList(fields), itrace, TimeFormat(nanoseconds=True))
+    script = Script(FieldList(fields), itrace, TimeFormat(nanoseconds=True), reads_ahead=False)
     shown = EVERY_CAUSE & ~sum(cause for cause, field in _SHOWN_BY.items() if field not in fields)
     has_chains = any(Sample.CALLCHAIN in event.sample_type for event in prediction.file.events)
     names = b"|".join(re.escape(name.encode()) for name in prediction.event_names(itrace))
