@@ -36,11 +36,6 @@ class Header:
     features: dict[int, tuple[int, int]] = field(default_factory=dict)
     """Each feature's offset and size."""
 
-    @property
-    def unfinished(self) -> bool:
-        """Whether `perf record` died before it could fill in the size."""
-        return not self.pipe and not self.declared_size
-
 
 def refuse_packed(source: Source) -> None:
     start = source.read(0, 512)
