@@ -1,1 +1,1 @@
-"""One streaming group-by, and the reports built on it. They return plain tables."""
+"""The aggregates, the one table of metrics, and a module for each question. They return typed tables."""

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.summary import summarize
-from perfspe.samples.locations import NO_SYMBOL, Locations
-from perfspe.samples.locator import Locator
-from perfspe.samples.session import Session
-from perfspe.symbols import Kind
+from perfspe.capture.session import Session
+from perfspe.locate.locations import NO_SYMBOL, Locations
+from perfspe.locate.locator import Locator
+from perfspe.symbols import BinaryKind
 
 _EVENTS = ("l1d-miss", "llc-miss", "tlb-miss", "mispredict")
 _UNITS = {"samples": "count", "latency": "cycles"} | dict.fromkeys(_EVENTS, "count")
@@ -70,7 +70,7 @@ def _mapping(locator: Locator, row: int) -> Mapping | None:
         return None
     dso, (start, end, offset) = locator.dsos[number], locator.maps[["start", "end", "pgoff"]][row].item()
     build_id = dso.id.build_id.hex() if any(dso.id.build_id) else ""
-    is_program = dso.id.kind == Kind.FILE and ".so" not in dso.short_name
+    is_program = dso.id.kind == BinaryKind.FILE and ".so" not in dso.short_name
     return Mapping(
         start, end, offset, dso.name, build_id, len(locator.binary(number).symbols) > 0, is_program
     )

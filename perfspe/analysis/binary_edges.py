@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.arrays import Column, Mask
+from perfspe.capture.session import Session
 from perfspe.errors import MissingDataError, OptionError
-from perfspe.samples.locations import Locations
-from perfspe.samples.locator import Locator
-from perfspe.samples.session import Session
+from perfspe.locate.locations import Locations
+from perfspe.locate.locator import Locator
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
-from perfspe.symbols import Kind
+from perfspe.symbols import BinaryKind
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.identity import same_build
-from perfspe.symbols.layout import Layout
+from perfspe.symbols.layout import AddressMap
 
 _INSTRUCTION_BYTES = 4
 
@@ -50,7 +50,7 @@ def binary_edges(session: Session, path: str) -> BinaryEdges:
         is_wanted = _matching_dsos(session.machine.locator, path, elf.build_id)
     except ElfError as error:
         raise OptionError(f"--binary {path} {error}") from None
-    layout = Layout(elf.loads)
+    layout = AddressMap(elf.loads)
 
     def inside(where: Locations) -> Column:
         return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
@@ -78,8 +78,8 @@ def _matching_dsos(locator: Locator, path: str, build_id: bytes) -> Mask:
     """Matches by build id; by file name only where the capture has no id."""
     names = {os.fsencode(os.path.basename(own)) for own in (path, os.path.realpath(path))}
     ids = [dso.id for dso in locator.dsos]
-    named = [own for own in ids if own.kind == Kind.FILE and os.path.basename(own.path) in names]
-    wanted = {own for own in ids if own.kind == Kind.FILE and same_build(own.build_id, build_id)}
+    named = [own for own in ids if own.kind == BinaryKind.FILE and os.path.basename(own.path) in names]
+    wanted = {own for own in ids if own.kind == BinaryKind.FILE and same_build(own.build_id, build_id)}
     if not wanted:
         wanted = {own for own in named if not any(own.build_id)}
         if len(paths := sorted(map(str, wanted))) > 1:

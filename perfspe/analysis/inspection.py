@@ -8,13 +8,13 @@ from itertools import chain
 import numpy as np
 
 from perfspe.analysis.summary import Summary, summarize
+from perfspe.capture.health import RECORD_THREADS, Finding, counted, decoder_faults, findings
+from perfspe.capture.session import Session
+from perfspe.locate.locations import NO_SYMBOL
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import AuxFlag, Record
-from perfspe.samples.health import RECORD_THREADS, Finding, counted, decoder_faults, findings
-from perfspe.samples.locations import NO_SYMBOL
 from perfspe.samples.rows import Rows, SpeRows
-from perfspe.samples.session import Session
 from perfspe.spe.cores import core_of
 from perfspe.spe.packets import Slot
 from perfspe.timeline.queues import is_snapshot

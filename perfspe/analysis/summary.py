@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from perfspe.capture.health import Finding, findings
+from perfspe.capture.session import Session
 from perfspe.perfdata.features import Feature
-from perfspe.samples.health import Finding, findings
-from perfspe.samples.session import Session
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from perfspe.api.arguments import Names, Numbers, Path, as_names, as_numbers, as_path, as_text
 from perfspe.api.stream import Stream
+from perfspe.capture.filters import Filters, parse_times
+from perfspe.capture.health import check_losses, findings
+from perfspe.capture.sample_table import sample_cells, sample_fields
+from perfspe.capture.session import Options, Session
+from perfspe.capture.table import RECORD_FIELDS, USUAL_FIELDS, Cells, Table, choose, records_for
 from perfspe.errors import CaptureError
 from perfspe.perfdata.features import Feature
-from perfspe.samples.filters import Filters, parse_times
-from perfspe.samples.health import check_losses, findings
 from perfspe.samples.itrace import Itrace
-from perfspe.samples.sample_table import sample_cells, sample_fields
-from perfspe.samples.session import Options, Session
-from perfspe.samples.table import RECORD_FIELDS, USUAL_FIELDS, Cells, Table, choose, records_for
 from perfspe.symbols import SearchPaths
 
 

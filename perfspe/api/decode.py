@@ -7,16 +7,16 @@ import numpy as np
 
 from perfspe.api.arguments import as_bytes
 from perfspe.api.stream import Columns, MaskedBatches
+from perfspe.capture.table import BARE_FIELDS, COUNTER_FIELDS, BareRows, Table, marks_in
 from perfspe.columns.lines import Texts
 from perfspe.errors import CaptureError
-from perfspe.samples.table import BARE_FIELDS, COUNTER_FIELDS, BareRows, Table, marks_in
 from perfspe.spe.decoder import Decoder
 from perfspe.spe.packet_text import Packets, PacketSpeller
-from perfspe.spe.packets import Kind, header
+from perfspe.spe.packets import PacketKind, header
 from perfspe.spe.records import Records, batch_of
 from perfspe.timeline.queues import BATCH_ROWS
 
-_INDEXED = (Kind.ADDRESS, Kind.COUNTER, Kind.OPERATION, Kind.CONTEXT)
+_INDEXED = (PacketKind.ADDRESS, PacketKind.COUNTER, PacketKind.OPERATION, PacketKind.CONTEXT)
 
 
 class Packet(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.output.arrow import ArrowBatches, load_pyarrow
-from perfspe.samples.table import Cells, Table
+from perfspe.capture.table import Cells, Table
+from perfspe.export.arrow import ArrowBatches, load_pyarrow
 
 Columns: TypeAlias = dict[str, np.ma.MaskedArray[Any, Any]]
 

@@ -3,13 +3,13 @@ from typing import Annotated
 
 import typer
 
+from perfspe.analysis.passes import run
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.annotate import annotate as analyse
 from perfspe.analysis.views.code import profile_code
-from perfspe.analysis.views.passes import run
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened
 from perfspe.cli.view import show
-from perfspe.output.views.sections import listing_section
+from perfspe.render.views.panels import listing_section
 
 _NEIGHBOURHOODS = 40
 

@@ -1,9 +1,9 @@
+from perfspe.analysis.passes import run
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.branches import branches as analyse
-from perfspe.analysis.views.passes import run
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened
 from perfspe.cli.view import show
-from perfspe.output.views.sections import branch_section
+from perfspe.render.views.panels import branch_section
 
 # Sites, and the targets listed for each.
 _LIMITS, _JSON_LIMITS = (15, 8), (100_000, None)

@@ -7,7 +7,7 @@ def buildid_list(capture: FileOptions, read: ReadOptions) -> None:
 
     Example: perfspe buildid-list -i perf.data
     """
-    from perfspe.output.header_text import build_id_text
+    from perfspe.render.perf.header import build_id_text
 
     with opened(capture.path, read) as session:
         text = build_id_text(session)

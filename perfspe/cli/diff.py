@@ -5,15 +5,15 @@ from typing import Annotated
 import typer
 
 from perfspe.analysis.diff.compare import Comparison, compare
-from perfspe.analysis.diff.gate import Rule, failures
+from perfspe.analysis.diff.gate import Gate, failures
 from perfspe.analysis.diff.metrics import METRICS
-from perfspe.analysis.diff.profile import Profile, function_profile
+from perfspe.analysis.diff.profile import FunctionProfile, function_profile
 from perfspe.cli.messages import say
 from perfspe.cli.shared import Json, ReadOptions, Top, opened, option
 from perfspe.cli.stdout import write_json, write_text
 from perfspe.errors import OptionError
-from perfspe.output.diff_json import diff_json
-from perfspe.output.diff_text import MOST_FAILURES, diff_markdown, failure_text
+from perfspe.render.diff_text import MOST_FAILURES, diff_markdown, failure_text
+from perfspe.render.json.diff import diff_json
 
 _USUAL_TOP = 10
 _FAIL_IF = (
@@ -52,7 +52,7 @@ def diff(
         raise OptionError("give --json or --markdown, not both")
     if not 0 <= least_share <= 100:
         raise OptionError("--percent-limit must lie between 0 and 100")
-    rules = [Rule.parse(text) for text in fail_if or ()]
+    rules = [Gate.parse(text) for text in fail_if or ()]
     comparison = compare(_profile(old, read, old_symfs), _profile(new, read, new_symfs), least_share)
     failed = failures(comparison, rules)
     # The gate holds even if the reader has had enough.
@@ -73,14 +73,14 @@ def diff(
         raise typer.Exit(1)
 
 
-def _profile(path: str, read: ReadOptions, symfs: str | None) -> Profile:
+def _profile(path: str, read: ReadOptions, symfs: str | None) -> FunctionProfile:
     with opened(path, replace(read, symfs=symfs or read.symfs)) as session:
         return function_profile(session)
 
 
 def _table(comparison: Comparison, top: int) -> str:
-    from perfspe.output.diff_rich import print_diff
-    from perfspe.output.terminal import make_console
+    from perfspe.render.terminal.console import make_console
+    from perfspe.render.terminal.diff import print_diff
 
     console = make_console()
     with console.capture() as captured:

@@ -8,7 +8,7 @@ def dump(capture: FileOptions, read: ReadOptions) -> None:
 
     Example: perfspe dump perf.data -C 0 | less
     """
-    from perfspe.output.dump import dump_text
+    from perfspe.render.perf.dump import dump_text
 
     if any((read.pid, read.tid, read.comms, read.dsos, read.symbols, read.time)):
         raise OptionError("the dump shows whole buffers, so of the filters only -C applies")

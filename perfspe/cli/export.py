@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from perfspe.capture.filters import split_list
 from perfspe.cli.messages import say
 from perfspe.cli.shared import ReadOptions, opened, option
 from perfspe.perfdata.source import STDIN
-from perfspe.samples.filters import split_list
 
 _FORMAT = "parquet, csv, jsonl, spe-parser, bolt or pprof. By default the suffix of OUT decides."
 _OUTPUT = "A file; a directory for a Parquet dataset; a prefix for spe-parser; - for text on stdout."
@@ -38,8 +38,8 @@ def export(
 
     Example: perfspe export perf.data -o records.parquet
     """
-    from perfspe.output.export.formats import Export
-    from perfspe.output.export.staging import STDOUT, Staging
+    from perfspe.export.formats import Export
+    from perfspe.export.staging import STDOUT, Staging
 
     paths = [*(files or ()), *(inputs or ())] or ["perf.data"]
     request = Export(

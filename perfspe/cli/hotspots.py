@@ -1,13 +1,13 @@
 from typing import Annotated
 
+from perfspe.analysis.passes import run
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.hotspots import By
 from perfspe.analysis.views.hotspots import hotspots as rank
-from perfspe.analysis.views.passes import run
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
 from perfspe.cli.view import show
-from perfspe.output.views.sections import hotspot_section
+from perfspe.render.views.panels import hotspot_section
 
 _ROWS, _JSON_ROWS = 15, 100_000
 

@@ -8,13 +8,13 @@ def info(capture: FileOptions, read: ReadOptions, as_json: Json = False) -> None
     Example: perfspe info perf.data
     """
     from perfspe.analysis.inspection import inspect
-    from perfspe.output.info import info_json, print_info
+    from perfspe.render.terminal.info import info_json, print_info
 
     with opened(capture.path, read, warns=False) as session:
         found = inspect(session)
     if as_json:
         write_json(info_json(found))
     else:
-        from perfspe.output.terminal import make_console
+        from perfspe.render.terminal.console import make_console
 
         print_info(make_console(), found)

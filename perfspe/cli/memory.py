@@ -1,11 +1,11 @@
 from typing import Annotated
 
+from perfspe.analysis.passes import run
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.memory import memory as analyse
-from perfspe.analysis.views.passes import run
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
 from perfspe.cli.view import show
-from perfspe.output.views.sections import memory_sections
+from perfspe.render.views.panels import memory_sections
 
 _ROWS, _JSON_ROWS = 8, 10_000
 

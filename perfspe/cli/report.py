@@ -3,18 +3,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from perfspe.analysis.entries import ReportMode
-from perfspe.analysis.report import Query, Report, build_report
-from perfspe.analysis.sort_keys import SORT_KEYS
+from perfspe.analysis.report.build import Query, Report, build_report
+from perfspe.analysis.report.entries import ReportMode
+from perfspe.analysis.report.keys import SORT_KEYS
 from perfspe.analysis.summary import summarize
+from perfspe.capture.filters import split_list
+from perfspe.capture.session import Session
 from perfspe.cli.messages import say
 from perfspe.cli.shared import FileOptions, Json, PerfOptions, ReadOptions, Top, opened, option
 from perfspe.cli.stdout import write_blocks, write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Record, Sample
-from perfspe.perfdata.source import Source
-from perfspe.samples.filters import split_list
-from perfspe.samples.session import Session
+from perfspe.perfdata.source import InputFile
 
 _USUAL_TOP = 5
 _TOP_FOR_ONE_EVENT = 20
@@ -138,24 +138,24 @@ def report(
             "overhead is self overhead: recorded call chains are not summed; perfspe script prints them",
         )
     if as_json:
-        from perfspe.output.report_json import report_json
+        from perfspe.render.json.report import report_json
 
         write_json(report_json(summarize(session), result))
     elif is_plain:
         _print_plain(session, result, plain, plain.children and not has_chains, perf.header)
     else:
-        from perfspe.output.report_rich import print_report
-        from perfspe.output.terminal import make_console
+        from perfspe.render.terminal.console import make_console
+        from perfspe.render.terminal.report import print_report
 
         print_report(make_console(), summarize(session), result)
 
 
 def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
-    from perfspe.output.html import html_page
+    from perfspe.render.html import html_page
 
     # `report --html perf.data` is an easy slip, and would destroy the capture.
     if os.path.isfile(destination) and (
-        Source.open(destination).read(0, 8) == b"PERFILE2"
+        InputFile.open(destination).read(0, 8) == b"PERFILE2"
         or (os.path.isfile(path) and os.path.samefile(destination, path))
     ):
         raise OptionError(
@@ -170,7 +170,7 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
 
 
 def _print_about_file(session: Session, header: bool, stats: bool, as_json: bool) -> None:
-    from perfspe.output.header_text import header_text, record_counts, stats_text
+    from perfspe.render.perf.header import header_text, record_counts, stats_text
 
     if as_json and header:
         raise OptionError("the header has no JSON form; use perfspe info --json")
@@ -185,11 +185,11 @@ def _print_about_file(session: Session, header: bool, stats: bool, as_json: bool
 def _print_plain(
     session: Session, result: Report, plain: PlainOptions, children: bool, has_header: bool
 ) -> None:
-    from perfspe.output.report_text import Layout, report_text
+    from perfspe.render.perf.report import PlainStyle, report_text
 
     children &= session.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
     # perf settles its columns before it has read a pipe's events.
     children &= not session.file.header.pipe
-    layout = Layout(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
+    layout = PlainStyle(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
     lost = sum(session.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
     write_blocks(report_text(result, layout, session.options.filters, lost))

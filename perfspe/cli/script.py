@@ -3,8 +3,8 @@ from typing import Annotated
 
 from perfspe.cli.shared import FileOptions, PerfOptions, ReadOptions, opened, option
 from perfspe.cli.stdout import write_blocks, write_text
-from perfspe.output.script_fields import OWN_FIELDS, PERF_FIELDS, FieldList
 from perfspe.perfdata.layouts import Record
+from perfspe.render.script.field_list import OWN_FIELDS, PERF_FIELDS, FieldList
 
 _FIELDS = (
     f"A list, or changes such as +addr,-dso. In perf's layout: {', '.join(PERF_FIELDS)}. "
@@ -34,8 +34,8 @@ def script(
 
     Example: perfspe script perf.data --fields ip,addr,lat
     """
-    from perfspe.output.script import Script, script_text
-    from perfspe.output.script_text import TimeFormat
+    from perfspe.render.perf.samples import TimeFormat
+    from perfspe.render.script.lines import Script, script_text
 
     if perf.dump:
         from perfspe.cli.dump import dump
@@ -54,7 +54,7 @@ def script(
         capture.path, read, like_perf=not field_list.is_table, streams=True, relative_time=reltime
     ) as session:
         if perf.header or perf.header_only:
-            from perfspe.output.header_text import header_text
+            from perfspe.render.perf.header import header_text
 
             write_text(header_text(session.file))
         if not perf.header_only:

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 import typer
 
+from perfspe.capture.filters import Filters, parse_cpus, parse_ids, split_list
+from perfspe.capture.health import NO_MATCH, Finding, check_losses, findings
+from perfspe.capture.session import Options, Session
 from perfspe.cli.messages import ProgressBar, say
 from perfspe.errors import MissingDataError, OptionError
-from perfspe.samples.filters import Filters, parse_cpus, parse_ids, split_list
-from perfspe.samples.health import NO_MATCH, Finding, check_losses, findings
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
-from perfspe.samples.session import Options, Session
 from perfspe.symbols import SearchPaths
 
 _MOST_BINARY_WARNINGS = 5

@@ -1,11 +1,11 @@
 from typing import Annotated
 
+from perfspe.analysis.passes import run
 from perfspe.analysis.summary import summarize
-from perfspe.analysis.views.passes import run
 from perfspe.analysis.views.sharing import sharing as analyse
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
 from perfspe.cli.view import show
-from perfspe.output.views.sections import sharing_section
+from perfspe.render.views.panels import sharing_section
 
 # Lines, and the accesses listed for each.
 _LIMITS, _JSON_LIMITS = (8, 8), (200, 32)

@@ -55,7 +55,7 @@ def verify(
         if as_json:
             write_json(outcome.as_json())
         else:
-            from perfspe.output.terminal import make_console
+            from perfspe.render.terminal.console import make_console
             from perfspe.verify.display import print_outcome
 
             print_outcome(make_console(), outcome)

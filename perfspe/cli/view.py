@@ -5,16 +5,16 @@ from typing import Any
 
 from perfspe.analysis.summary import Summary
 from perfspe.cli.stdout import write_json
-from perfspe.output.views.as_json import view_json
-from perfspe.output.views.fields import Section
+from perfspe.render.json.view import view_json
+from perfspe.render.views.columns import Panel
 
 
-def show(summary: Summary, sections: Sequence[Section], as_json: bool, **facts: Any) -> None:
+def show(summary: Summary, sections: Sequence[Panel], as_json: bool, **facts: Any) -> None:
     """`facts` are further keys of the JSON object."""
     if as_json:
         write_json(view_json(summary, sections, **facts))
         return
-    from perfspe.output.terminal import make_console
-    from perfspe.output.views.as_rich import print_view
+    from perfspe.render.terminal.console import make_console
+    from perfspe.render.terminal.view import print_view
 
     print_view(make_console(), summary, sections)

@@ -1,6 +1,6 @@
-"""Merges streams of rows in order of their `place` column, in bounded memory.
+"""Merges streams of rows in order of their `merge_time` column, in bounded memory.
 
-Each stream yields sorted batches with a horizon: a promise that no later row of it has a lower place.
+Each stream yields sorted batches with a horizon: a promise that no later row of it has a lower merge time.
 Only the stream with the lowest horizon is read, and only rows below that horizon are released:
 
     stream 0   a a a a|a a a]             ] = the stream's horizon
@@ -8,7 +8,7 @@ Only the stream with the lowest horizon is read, and only rows below that horizo
     stream 2   c c cc |c  c  c  c]
                released|waiting
 
-So a stream never holds more than one batch past the line. Equal places go by stream, then as they came.
+So a stream never holds more than one batch past the line. Equal merge times go by stream, then as they came.
 """
 
 import heapq
@@ -46,7 +46,7 @@ def merge(streams: Sequence[Stream], rows: int) -> Iterator[Batch]:
         parts = _release(waiting, *(horizons[0] if horizons else (LATEST, len(streams))))
         if parts:
             joined = Batch.join(parts)
-            order = stable_order(joined["place"])
+            order = stable_order(joined["merge_time"])
             for share in np.array_split(order, max(1, round(len(order) / rows))):
                 yield joined.take(share)
 
@@ -56,7 +56,7 @@ def _release(waiting: dict[int, list[tuple[Batch, int]]], horizon: int, lowest: 
     for number in sorted(waiting):
         kept = []
         for batch, start in waiting.pop(number):
-            stop = int(batch["place"].searchsorted(horizon, "right" if number <= lowest else "left"))
+            stop = int(batch["merge_time"].searchsorted(horizon, "right" if number <= lowest else "left"))
             if stop > start:
                 parts.append(batch.slice(start, stop))
             if stop < len(batch):
@@ -68,4 +68,4 @@ def _release(waiting: dict[int, list[tuple[Batch, int]]], horizon: int, lowest: 
 
 def in_order(batches: Iterator[Batch]) -> Stream:
     """Makes a stream of batches that already follow each other."""
-    return ((batch, int(batch["place"][-1])) for batch in batches if len(batch))
+    return ((batch, int(batch["merge_time"][-1])) for batch in batches if len(batch))

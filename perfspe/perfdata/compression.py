@@ -7,7 +7,7 @@ from perfspe.errors import CaptureError
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.layouts import Record
 from perfspe.perfdata.scan import Chunk, Scanner
-from perfspe.perfdata.source import Source
+from perfspe.perfdata.source import InputFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -24,7 +24,7 @@ class Expander:
     def __init__(self, name: str, damage: DamageLog) -> None:
         self._name = name
         self._damage = damage
-        self._expanded = Source.temporary(f"{name} (decompressed)")
+        self._expanded = InputFile.temporary(f"{name} (decompressed)")
         self._scanner = Scanner(self._expanded, 0, damage)
         self._frame = zstd.ZstdDecompressor()
 

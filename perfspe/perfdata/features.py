@@ -23,7 +23,7 @@ from construct import (
 
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.layouts import MISC_BUILD_ID_SIZE, MODE_MASK, Mode
-from perfspe.perfdata.source import Source
+from perfspe.perfdata.source import InputFile
 from perfspe.text import printable
 
 MOST_FEATURE_BYTES = 1 << 28
@@ -128,20 +128,20 @@ _LAYOUTS = {
 class Features:
     """Parses each section when it is first asked for. One that is malformed reads as absent."""
 
-    def __init__(self, source: Source, places: dict[int, tuple[int, int]], damage: DamageLog) -> None:
+    def __init__(self, source: InputFile, extents: dict[int, tuple[int, int]], damage: DamageLog) -> None:
         self._source = source
-        self.places = places
+        self.extents = extents
         self._damage = damage
         self._parsed: dict[int, Any] = {}
 
     def __contains__(self, feature: int) -> bool:
-        return feature in self.places
+        return feature in self.extents
 
     def get(self, feature: Feature) -> Any:
         return self.read(feature, _LAYOUTS[feature].parse)
 
     def read(self, feature: int, parse: Callable[[bytes], Any]) -> Any:
-        offset, size = self.places.get(feature, (0, 0))
+        offset, size = self.extents.get(feature, (0, 0))
         if size and feature not in self._parsed:
             try:
                 self._parsed[feature] = parse(self._source.read(offset, min(size, MOST_FEATURE_BYTES)))

@@ -18,12 +18,12 @@ from perfspe.perfdata.auxtrace import SPE, TraceInfo, parse_trace_info
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.events import Event, EventIds
 from perfspe.perfdata.features import BUILD_ID_RECORD, Feature, Features, host_build_id, until_nul
-from perfspe.perfdata.header import MOST_EVENTS, Header, read_header, refuse_packed
+from perfspe.perfdata.header import MOST_EVENTS, FileHeader, read_header, refuse_packed
 from perfspe.perfdata.layouts import BODIES, HEADER_SIZE, Record, Sample
 from perfspe.perfdata.sample_records import parse_samples
 from perfspe.perfdata.scan import Chunk, Scanner
 from perfspe.perfdata.sideband import SideBandParser, table_type
-from perfspe.perfdata.source import STDIN, Source
+from perfspe.perfdata.source import STDIN, InputFile
 from perfspe.text import printable
 
 Progress = Callable[[int, int], None]
@@ -42,7 +42,7 @@ _UPDATE_NAME = 2
 class SampleSpan:
     """A range of a file that holds ordinary samples, to be parsed again when they are wanted."""
 
-    source: Source
+    source: InputFile
     start: int
     end: int
     first_order: int
@@ -56,11 +56,11 @@ class PerfFile:
     def __init__(self, path: str, raw: bool = False, progress: Progress | None = None) -> None:
         is_directory = path != STDIN and os.path.isdir(path)
         self.directory = None if path == STDIN else path if is_directory else os.path.dirname(path) or "."
-        self.source = Source.open(os.path.join(path, "data") if is_directory else path)
+        self.source = InputFile.open(os.path.join(path, "data") if is_directory else path)
         self.name = self.source.name
         self.raw = raw
         self.damage = DamageLog()
-        self.header = Header(0, 0) if raw else read_header(self.source, self.damage)
+        self.header = FileHeader(0, 0) if raw else read_header(self.source, self.damage)
         self.events = self.header.events
         self.features = Features(self.source, self.header.features, self.damage)
         self.simpleperf = simpleperf.Simpleperf(self.features)
@@ -93,8 +93,8 @@ class PerfFile:
         """The recording host's PMU names, by attr type."""
         return {pmu.type: pmu.name for pmu in self.features.get(Feature.PMU_MAPPINGS) or ()}
 
-    def places(self, table: Column) -> Column:
-        """The place of each side-band row among the samples: its time, or else its position."""
+    def merge_times(self, table: Column) -> Column:
+        """The merge time of each side-band row among the samples: its time, or else its position."""
         return table["time" if self.timed else "order"]
 
     def chunks(self, damage: DamageLog, progress: Progress | None = None) -> Iterator[Chunk]:
@@ -129,10 +129,10 @@ class PerfFile:
         for span in self.sample_spans:
             span.source.close()
 
-    def _find_ranges(self, directory: str | None) -> list[tuple[Source, int, int]]:
+    def _find_ranges(self, directory: str | None) -> list[tuple[InputFile, int, int]]:
         ranges = [(self.source, self.header.data_start, self.header.data_end)]
         if simpleperf.INIT_MAP_FEATURE in self.features:
-            offset, size = self.features.places[simpleperf.INIT_MAP_FEATURE]
+            offset, size = self.features.extents[simpleperf.INIT_MAP_FEATURE]
             ranges.insert(0, (self.source, offset, offset + size))
         if directory is None and self.directory and Feature.DIR_FORMAT in self.features:
             directory = self.directory
@@ -141,7 +141,7 @@ class PerfFile:
         ]
         for name in sorted(names, key=lambda name: int(name[5:])):
             if os.path.isfile(path := os.path.join(directory or "", name)):
-                source = Source.open(path)
+                source = InputFile.open(path)
                 ranges.append((source, 0, source.size))
         absent = [name for number in range(len(names)) if (name := f"data.{number}") not in names]
         if absent or (Feature.DIR_FORMAT in self.features and not names):
@@ -212,7 +212,7 @@ class PerfFile:
                 size = first >> 32 or 64
                 self.events.append(Event.parse(body[:size], body[size:]))
             case Record.FEATURE if chunk.source is self.source:
-                self.features.places[first] = offset + HEADER_SIZE + 8, max(len(body) - 8, 0)
+                self.features.extents[first] = offset + HEADER_SIZE + 8, max(len(body) - 8, 0)
             case Record.BUILD_ID:
                 self.build_ids |= host_build_id(
                     BUILD_ID_RECORD.parse(chunk.source.read(offset, len(body) + 8))

@@ -7,7 +7,7 @@ from perfspe.errors import CaptureError
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.layouts import FILE_HEADER, PIPE_HEADER_SIZE, SECTION, parse_growing
-from perfspe.perfdata.source import STDIN_NAME, Source
+from perfspe.perfdata.source import STDIN_NAME, InputFile
 
 MOST_EVENTS = 16_384
 MOST_IDS = 1 << 22
@@ -27,7 +27,7 @@ _PACKED = (
 
 
 @dataclass
-class Header:
+class FileHeader:
     data_start: int
     data_end: int
     pipe: bool = False
@@ -37,7 +37,7 @@ class Header:
     """Each feature's offset and size."""
 
 
-def refuse_packed(source: Source) -> None:
+def refuse_packed(source: InputFile) -> None:
     start = source.read(0, 512)
     for offset, signature, name, unpack, extract in _PACKED:
         if start.startswith(signature, offset):
@@ -49,7 +49,7 @@ def refuse_packed(source: Source) -> None:
             raise CaptureError(source.name, f"this is a {name} file; unpack it first: {command}", offset)
 
 
-def _refuse_foreign(source: Source) -> None:
+def _refuse_foreign(source: InputFile) -> None:
     magic = source.read(0, 8)
     if magic == _MAGIC and source.size >= PIPE_HEADER_SIZE:
         return
@@ -67,18 +67,18 @@ def _refuse_foreign(source: Source) -> None:
     raise CaptureError(source.name, reason, 0)
 
 
-def read_header(source: Source, damage: DamageLog) -> Header:
+def read_header(source: InputFile, damage: DamageLog) -> FileHeader:
     _refuse_foreign(source)
     fields = parse_growing(FILE_HEADER, source.read(0, FILE_HEADER.sizeof()))
     if fields.size == PIPE_HEADER_SIZE:
-        return Header(PIPE_HEADER_SIZE, source.size, pipe=True)
+        return FileHeader(PIPE_HEADER_SIZE, source.size, pipe=True)
     if source.size < FILE_HEADER.sizeof():
         raise CaptureError(source.name, "the file is cut short inside its header", source.size)
     events = _read_events(source, fields.attrs.offset, fields.attrs.size, fields.attr_size, damage)
     start, size = fields.data.offset, fields.data.size
     if not _OLDEST_HEADER_SIZE <= start <= source.size:
         raise CaptureError(source.name, f"the data section's offset {start:#x} lies outside the file", 40)
-    header = Header(start, min(start + size, source.size) if size else source.size, False, size, events)
+    header = FileHeader(start, min(start + size, source.size) if size else source.size, False, size, events)
     if not size:
         what = "perf record did not finish (the data size is 0), so the features and build ids are missing"
         damage.add(what, source.name, 48)
@@ -93,7 +93,7 @@ def read_header(source: Source, damage: DamageLog) -> Header:
     return header
 
 
-def _read_events(source: Source, offset: int, size: int, each: int, damage: DamageLog) -> list[Event]:
+def _read_events(source: InputFile, offset: int, size: int, each: int, damage: DamageLog) -> list[Event]:
     if each not in _ATTR_SIZES:
         raise CaptureError(source.name, f"an attr size of {each} bytes is not possible", 16)
     if size // each > MOST_EVENTS:
@@ -113,8 +113,8 @@ def _read_events(source: Source, offset: int, size: int, each: int, damage: Dama
     return events
 
 
-def _find_features(source: Source, bits: int, table: int, damage: DamageLog) -> dict[int, tuple[int, int]]:
-    places = {}
+def _find_features(source: InputFile, bits: int, table: int, damage: DamageLog) -> dict[int, tuple[int, int]]:
+    extents = {}
     for index, feature in enumerate(bit for bit in range(256) if bits >> bit & 1):
         at = table + index * SECTION.sizeof()
         section = parse_growing(SECTION, source.read(at, SECTION.sizeof()))
@@ -122,5 +122,5 @@ def _find_features(source: Source, bits: int, table: int, damage: DamageLog) -> 
             what = "features are missing: the file is cut short, or their place lies outside it"
             damage.add(what, source.name, min(at, source.size))
         else:
-            places[feature] = section.offset, section.size
-    return places
+            extents[feature] = section.offset, section.size
+    return extents

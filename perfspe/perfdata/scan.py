@@ -13,7 +13,7 @@ from perfspe.loops import protocol
 from perfspe.perfdata import layouts
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.layouts import FIRST_PRIVATE_RECORD, HEADER_SIZE, RECORD_NAMES, Record
-from perfspe.perfdata.source import Source
+from perfspe.perfdata.source import InputFile
 
 _CHUNK_BYTES = 1 << 22
 _SHORTEST_READ, _LONGEST_READ = 1 << 12, 1 << 20
@@ -36,7 +36,7 @@ _ACTIONS = bytes(
 class Chunk:
     """Consecutive records, without the payloads between them."""
 
-    source: Source
+    source: InputFile
     data: bytes
     starts: Column
     """Where each record starts in `data`."""
@@ -73,7 +73,7 @@ class Chunk:
 class Scanner:
     """Reads `position` to `end`. With `growing`, an incomplete last record is left for a later call."""
 
-    def __init__(self, source: Source, position: int, damage: DamageLog) -> None:
+    def __init__(self, source: InputFile, position: int, damage: DamageLog) -> None:
         self.position = position
         self._source = source
         self._damage = damage

@@ -14,7 +14,7 @@ STDIN = "-"
 STDIN_NAME = "standard input"
 
 
-class Source:
+class InputFile:
     """An open file, read with `pread` so that threads can share it and no page stays resident."""
 
     def __init__(self, name: str, file: IO[bytes]) -> None:
@@ -26,7 +26,7 @@ class Source:
         self.close = weakref.finalize(self, file.close)
 
     @classmethod
-    def open(cls, path: str) -> "Source":
+    def open(cls, path: str) -> "InputFile":
         """Opens a path, or standard input for `-`. A stream is first copied to a temporary file."""
         name = STDIN_NAME if path == STDIN else printable(os.fsencode(path))
         try:
@@ -44,7 +44,7 @@ class Source:
             raise CaptureError(name, error.strerror or str(error)) from None
 
     @classmethod
-    def temporary(cls, name: str) -> "Source":
+    def temporary(cls, name: str) -> "InputFile":
         import tempfile
 
         return cls(name, tempfile.TemporaryFile())

@@ -1,1 +1,1 @@
-"""From records to samples: their threads and symbols, the event groups, data sources and filters."""
+"""From records to samples: their threads, event groups and data sources, and the one table of fields."""

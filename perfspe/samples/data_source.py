@@ -119,7 +119,7 @@ def data_src(core: Core, event_filter: int, op_code: int, code: int, events: int
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """Where a load was served. The default is "unknown"."""
 
     level: str = ""
@@ -136,11 +136,11 @@ class Source:
         return "-".join(filter(None, words)) or None
 
 
-def source(core: Core, op_code: int, code: int | None, events: int) -> Source:
+def source(core: Core, op_code: int, code: int | None, events: int) -> DataSource:
     """`code` is None where the record has no source packet; nothing is then guessed."""
     if code is None:
-        return Source()
+        return DataSource()
     origin = _origin(core, operation(op_code).kind, code, events)
     remote = origin.level in _OFF_CHIP or bool(events & EVENT["remote-access"])
     level = _OFF_CHIP.get(origin.level, origin.level)
-    return Source(level, remote, origin.peer, origin.snoop == "hitm", code not in core.sources)
+    return DataSource(level, remote, origin.peer, origin.snoop == "hitm", code not in core.sources)

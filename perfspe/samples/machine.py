@@ -7,13 +7,13 @@ import numpy as np
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
 from perfspe.columns.numbering import Catalog, per_distinct
+from perfspe.locate.locator import Locator
 from perfspe.perfdata.auxtrace import SPE, SpeCpu
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Record, Sample
 from perfspe.samples import data_source
-from perfspe.samples.data_source import Source
-from perfspe.samples.locator import Locator
+from perfspe.samples.data_source import DataSource
 from perfspe.spe.cores import Core, core_of, parse_cpu_model
 from perfspe.symbols import SearchPaths
 from perfspe.timeline.clock import Clock
@@ -38,7 +38,7 @@ class Machine:
         self.clock = Clock.of(file.time_conv)
         self.running = Running(file)
         self.buffer_cpu = file.tables[Record.AUXTRACE]["cpu"].astype(np.int64)
-        self.sources: Catalog[Source] = Catalog(Source())
+        self.sources: Catalog[DataSource] = Catalog(DataSource())
         """The values of the `source` column; 0 is unknown."""
         self.data_src = per_distinct(self._data_src, 4)
         self.source = per_distinct(self._source, 5, np.int64)

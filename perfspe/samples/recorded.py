@@ -14,7 +14,7 @@ from perfspe.timeline.queues import BATCH_ROWS
 
 
 def recorded_samples(file: PerfFile, progress: Progress | None) -> Iterator[Batch]:
-    """Samples with a `place`. One that reads a group's counters gives a sample for each that advanced."""
+    """Samples with a `merge_time`. One that reads a group's counters gives a sample for each that advanced."""
     spans = file.sample_spans
     total, done = sum(span.end - span.start for span in spans), 0
     counters = _Counters(file)
@@ -27,8 +27,10 @@ def recorded_samples(file: PerfFile, progress: Progress | None) -> Iterator[Batc
         for number, span in enumerate(own):
             if batches := [counters.expand(batch) for batch in file.samples(span)]:
                 batch = Batch.join(batches)
-                batch["place"] = np.maximum(batch["time"].view(np.int64), 0) if file.timed else batch["order"]
-                yield batch.take(np.argsort(batch["place"], kind="stable")), horizons[number + 1]
+                batch["merge_time"] = (
+                    np.maximum(batch["time"].view(np.int64), 0) if file.timed else batch["order"]
+                )
+                yield batch.take(np.argsort(batch["merge_time"], kind="stable")), horizons[number + 1]
             done += span.end - span.start
             if progress:
                 progress(done, total)

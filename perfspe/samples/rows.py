@@ -7,8 +7,8 @@ import numpy as np
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import Batch, lazy
 from perfspe.columns.history import LATEST
+from perfspe.locate.locations import Locations
 from perfspe.samples.data_source import DECIDING_EVENTS
-from perfspe.samples.locations import Locations
 from perfspe.samples.machine import Machine
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -32,7 +32,7 @@ def _stored(name: str) -> lazy[Column]:
 class Rows:
     """Ordinary samples. Columns are computed when first read; an unknown cpu, pid or tid is -1."""
 
-    place = _stored("place")
+    merge_time = _stored("merge_time")
     """Where the row falls among the side-band records."""
     time = _stored("time")
     cpu = _stored("cpu")
@@ -63,7 +63,7 @@ class Rows:
     @lazy
     def thread(self) -> Column:
         """States of `Threads`."""
-        return self.machine.threads.find(self.tid, self.place)
+        return self.machine.threads.find(self.tid, self.merge_time)
 
     @lazy
     def comm(self) -> Column:
@@ -76,17 +76,17 @@ class Rows:
         threads = self.machine.threads
         spaces = threads.space.take(self.thread)
         if (unknown := spaces == NO_SPACE).any():
-            spaces = np.where(unknown, threads.space.take(threads.find(self.pid, self.place)), spaces)
+            spaces = np.where(unknown, threads.space.take(threads.find(self.pid, self.merge_time)), spaces)
         return spaces
 
     @lazy
     def location(self) -> Locations:
         """Where the instruction lies."""
-        return self.machine.locator.locate_code(self.space, self.mode, self.ip, self.place)
+        return self.machine.locator.locate_code(self.space, self.mode, self.ip, self.merge_time)
 
     def locate(self, addresses: Column) -> Locations:
         """Where one more address for each row lies, be it the user's or the kernel's."""
-        return self.machine.locator.locate_anywhere(self.space, addresses, self.place)
+        return self.machine.locator.locate_anywhere(self.space, addresses, self.merge_time)
 
 
 class SpeRows(Rows):
@@ -97,14 +97,14 @@ class SpeRows(Rows):
         return Records(self.batch)
 
     @lazy
-    def place(self) -> Column:
+    def merge_time(self) -> Column:
         if not self.machine.synchronized:
             return np.full(len(self), LATEST)
-        places = self.machine.clock.last_nanosecond(self.batch["place"].view(np.uint64))
-        if self.machine.like_perf or self.batch["place"].all():
-            return places
+        merge_times = self.machine.clock.last_nanosecond(self.batch["merge_time"].view(np.uint64))
+        if self.machine.like_perf or self.batch["merge_time"].all():
+            return merge_times
         # perf puts records with no timestamp before everything, where most have no mapping yet.
-        return np.where(self.batch["place"] == 0, LATEST, places)
+        return np.where(self.batch["merge_time"] == 0, LATEST, merge_times)
 
     @lazy
     def time(self) -> Column:
@@ -121,7 +121,7 @@ class SpeRows(Rows):
             return context.astype(np.int64)
         running = self.machine.running.tids(
             self.cpu,
-            np.where(self.place == LATEST, 0, self.place),
+            np.where(self.merge_time == LATEST, 0, self.merge_time),
             self.batch["buffer"],
             self.machine.synchronized,
         )

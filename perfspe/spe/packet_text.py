@@ -13,7 +13,7 @@ from perfspe.loops.protocol import RULES, Bytes
 from perfspe.spe.cores import core_of
 from perfspe.spe.events import EVENT_BITS, NAMED, bits_of
 from perfspe.spe.operations import Class, Operation, operation
-from perfspe.spe.packets import KNOWN_ADDRESSES, KNOWN_COUNTERS, Header, Kind, header, rules
+from perfspe.spe.packets import KNOWN_ADDRESSES, KNOWN_COUNTERS, PacketHeader, PacketKind, header, rules
 from perfspe.spe.records import ADDRESS_BITS
 
 _ADDRESS_NAMES = ("PC", "TGT", "VA", "PA", "PBT")
@@ -91,14 +91,14 @@ def _events_text(events: int, midr: int) -> str:
     return " ".join(["EV", *words, *([f"IMPDEF:{numbers}"] if numbers else [])])
 
 
-def _form(rule: Header) -> tuple[int, int, int]:
+def _form(rule: PacketHeader) -> tuple[int, int, int]:
     """The masks of the payload bits that decide the words, that show in hex, and that show in decimal."""
     everything = (1 << 64) - 1
-    if rule.kind == Kind.ADDRESS and rule.number in (0, 1, 3, 4):
+    if rule.kind == PacketKind.ADDRESS and rule.number in (0, 1, 3, 4):
         return everything ^ int(ADDRESS_BITS), int(ADDRESS_BITS), 0
-    if rule.kind in (Kind.ADDRESS, Kind.CONTEXT):
+    if rule.kind in (PacketKind.ADDRESS, PacketKind.CONTEXT):
         return 0, everything, 0
-    if rule.kind in (Kind.COUNTER, Kind.SOURCE, Kind.TIMESTAMP):
+    if rule.kind in (PacketKind.COUNTER, PacketKind.SOURCE, PacketKind.TIMESTAMP):
         return 0, 0, everything
     return everything, 0, 0
 
@@ -111,36 +111,36 @@ def _forms() -> Column:
 def _before(rule: int, payload: int, midr: int) -> str:
     kind, number, _ = header(rule)
     match kind:
-        case Kind.ADDRESS:
+        case PacketKind.ADDRESS:
             return f"{_ADDRESS_NAMES[number] if number < KNOWN_ADDRESSES else 'ADDR'} 0x"
-        case Kind.EVENTS:
+        case PacketKind.EVENTS:
             return _events_text(payload, midr)
-        case Kind.OPERATION if operation(payload).kind == Class.UNKNOWN:
+        case PacketKind.OPERATION if operation(payload).kind == Class.UNKNOWN:
             return f"OP-TYPE {payload & 0xFF:#x} ({number})"
-        case Kind.OPERATION:
+        case PacketKind.OPERATION:
             return operation_text(operation(payload))
     words = {
-        Kind.CONTEXT: "CONTEXT 0x",
-        Kind.COUNTER: "LAT ",
-        Kind.SOURCE: "DATA-SOURCE ",
-        Kind.TIMESTAMP: "TS ",
+        PacketKind.CONTEXT: "CONTEXT 0x",
+        PacketKind.COUNTER: "LAT ",
+        PacketKind.SOURCE: "DATA-SOURCE ",
+        PacketKind.TIMESTAMP: "TS ",
     }
-    return "Bad packet!" if kind == Kind.BAD else words.get(kind, kind.name)
+    return "Bad packet!" if kind == PacketKind.BAD else words.get(kind, kind.name)
 
 
 def _after(rule: int, payload: int, midr: int) -> str:
     kind, number, _ = header(rule)
     top = payload >> 56 & 0xFF
     match kind:
-        case Kind.CONTEXT:
+        case PacketKind.CONTEXT:
             return f" el{number + 1}"
-        case Kind.COUNTER:
+        case PacketKind.COUNTER:
             return f" {_COUNTER_NAMES[number] if number < KNOWN_COUNTERS else ''}"
-        case Kind.ADDRESS if number >= KNOWN_ADDRESSES:
+        case PacketKind.ADDRESS if number >= KNOWN_ADDRESSES:
             return f" ({number})"
-        case Kind.ADDRESS if _ADDRESS_NAMES[number] == "PA":
+        case PacketKind.ADDRESS if _ADDRESS_NAMES[number] == "PA":
             return f" ns={top >> 7} ch={top >> 6 & 1} pat={top & 15:x}"
-        case Kind.ADDRESS if _ADDRESS_NAMES[number] != "VA":
+        case PacketKind.ADDRESS if _ADDRESS_NAMES[number] != "VA":
             return f" el{top >> 5 & 3} ns={top >> 7}"
     return ""
 
@@ -159,7 +159,9 @@ class PacketSpeller:
     def __init__(self) -> None:
         self._before, self._after = Labels(_before, 3), Labels(_after, 3)
         self._reserved = per_distinct(
-            lambda rule, payload: header(rule).kind == Kind.OPERATION and _is_reserved(payload), 2, np.bool_
+            lambda rule, payload: header(rule).kind == PacketKind.OPERATION and _is_reserved(payload),
+            2,
+            np.bool_,
         )
         self._previous = Texts.of([""])
 

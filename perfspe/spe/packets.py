@@ -8,7 +8,7 @@ from perfspe.loops import protocol
 from perfspe.loops.protocol import Rule
 
 
-class Kind(Enum):
+class PacketKind(Enum):
     BAD = auto()
     PAD = auto()
     END = auto()
@@ -21,8 +21,8 @@ class Kind(Enum):
     COUNTER = auto()
 
 
-class Header(NamedTuple):
-    kind: Kind
+class PacketHeader(NamedTuple):
+    kind: PacketKind
     number: int = 0
     """The address or counter index, the operation class, or the context's level."""
     payload_size: int = 0
@@ -63,7 +63,11 @@ TIMES_ONLY_WIDTH = 2
 _EXTENDED = range(0x20, 0x24)
 # After an extended header, any other byte keeps the empty rule, which is that of a bad byte.
 _AFTER_EXTENDED = (0x00, *range(0x98, 0xA0), *range(0xB0, 0xB8))
-_SINGLE_SLOTS = {Kind.EVENTS: Slot.EVENTS, Kind.SOURCE: Slot.SOURCE, Kind.CONTEXT: Slot.CONTEXT}
+_SINGLE_SLOTS = {
+    PacketKind.EVENTS: Slot.EVENTS,
+    PacketKind.SOURCE: Slot.SOURCE,
+    PacketKind.CONTEXT: Slot.CONTEXT,
+}
 
 
 def other_counter_slot(index: int) -> int:
@@ -71,28 +75,28 @@ def other_counter_slot(index: int) -> int:
     return len(Slot) + index - KNOWN_COUNTERS
 
 
-def header(rule_index: int) -> Header:
+def header(rule_index: int) -> PacketHeader:
     """What the header at an index of the rule table means."""
     extension, byte = divmod(rule_index, 256)
     size = 1 << (byte >> 4 & 3)
     if rule_index == protocol.RULES:
-        return Header(Kind.BAD)
+        return PacketHeader(PacketKind.BAD)
     if byte == 0x00:
-        return Header(Kind.PAD)
+        return PacketHeader(PacketKind.PAD)
     if byte & 0xF8 in (0xB0, 0x98):
         index = max(extension - 1, 0) << 3 | byte & 7
-        return Header(Kind.ADDRESS if byte >= 0xB0 else Kind.COUNTER, index, size)
+        return PacketHeader(PacketKind.ADDRESS if byte >= 0xB0 else PacketKind.COUNTER, index, size)
     if extension:
-        return Header(Kind.BAD)
+        return PacketHeader(PacketKind.BAD)
     if byte == 0x01:
-        return Header(Kind.END)
+        return PacketHeader(PacketKind.END)
     if byte == 0x71:
-        return Header(Kind.TIMESTAMP, 0, size)
+        return PacketHeader(PacketKind.TIMESTAMP, 0, size)
     if byte & 0xCE == 0x42:
-        return Header(Kind.SOURCE if byte & 1 else Kind.EVENTS, 0, size)
+        return PacketHeader(PacketKind.SOURCE if byte & 1 else PacketKind.EVENTS, 0, size)
     if byte & 0xFC in (0x64, 0x48):
-        return Header(Kind.CONTEXT if byte >= 0x64 else Kind.OPERATION, byte & 3, size)
-    return Header(Kind.BAD)
+        return PacketHeader(PacketKind.CONTEXT if byte >= 0x64 else PacketKind.OPERATION, byte & 3, size)
+    return PacketHeader(PacketKind.BAD)
 
 
 def _rule(rule_index: int) -> Rule:
@@ -103,22 +107,22 @@ def _rule(rule_index: int) -> Rule:
         return Rule(action, 1 + bool(extension) + size, size, slot, slot - 1, tag)
 
     match kind:
-        case Kind.BAD:
+        case PacketKind.BAD:
             return Rule(protocol.EXTEND if rule_index in _EXTENDED else protocol.BAD)
-        case Kind.PAD:
+        case PacketKind.PAD:
             return Rule(protocol.ALIGN, 1 << extension) if extension else Rule(protocol.PAD)
-        case Kind.END:
+        case PacketKind.END:
             return Rule(protocol.LAST)
-        case Kind.TIMESTAMP:
+        case PacketKind.TIMESTAMP:
             return store(protocol.LAST, Slot.TIMESTAMP)
-        case Kind.OPERATION:
+        case PacketKind.OPERATION:
             action = protocol.SPOIL if number == RESERVED_OPERATION_CLASS else protocol.VALUE
             return store(action, Slot.OPERATION, number)
-        case Kind.ADDRESS if number >= KNOWN_ADDRESSES:
+        case PacketKind.ADDRESS if number >= KNOWN_ADDRESSES:
             return store(protocol.VALUE, OTHER_ADDRESS_BIT + 1)
-        case Kind.ADDRESS:
+        case PacketKind.ADDRESS:
             return store(protocol.VALUE if number else protocol.FIRST, Slot.PC + number)
-        case Kind.COUNTER:
+        case PacketKind.COUNTER:
             slot = Slot.TOTAL + number if number < KNOWN_COUNTERS else other_counter_slot(number)
             return store(protocol.VALUE, slot)
     return store(protocol.VALUE, _SINGLE_SLOTS[kind])

@@ -10,7 +10,7 @@ from perfspe.symbols import host
 from perfspe.symbols.binary import Binary
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.files import shown
-from perfspe.symbols.identity import BinaryId, Kind, SearchPaths
+from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths
 from perfspe.symbols.jit import JitCode
 from perfspe.symbols.kernel import KallsymsSearch, Kernel, Module
 from perfspe.symbols.table import SymbolTable
@@ -40,7 +40,7 @@ class Binaries:
 
     def _create(self, binary_id: BinaryId) -> Binary:
         if (
-            binary_id.kind is Kind.VDSO
+            binary_id.kind is BinaryKind.VDSO
             and not any(binary_id.build_id)
             and host.runs(self._kallsyms.kernel_build_id)
         ):
@@ -48,16 +48,16 @@ class Binaries:
             binary_id = replace(binary_id, build_id=b"".join(vdso.build_id for vdso in host.vdso()))
         arguments = binary_id, self.paths, self._embedded.get(binary_id.path)
         match binary_id.kind:
-            case Kind.FILE | Kind.VDSO:
+            case BinaryKind.FILE | BinaryKind.VDSO:
                 return ElfBinary(*arguments)
-            case Kind.KERNEL:
+            case BinaryKind.KERNEL:
                 self._kallsyms.kernel_build_id = self._kallsyms.kernel_build_id or binary_id.build_id
                 return Kernel(*arguments, self._kallsyms)
-            case Kind.MODULE:
+            case BinaryKind.MODULE:
                 return Module(*arguments, self._kallsyms)
-            case Kind.JIT:
+            case BinaryKind.JIT:
                 return JitCode(*arguments)
-            case Kind.ANONYMOUS:
+            case BinaryKind.ANONYMOUS:
                 return Binary(*arguments)
 
 

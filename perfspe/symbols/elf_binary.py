@@ -12,7 +12,7 @@ from perfspe.symbols.disassembly import Instruction, disassemble
 from perfspe.symbols.elf import ElfError, ElfFile, Section
 from perfspe.symbols.elf_symbols import data_symbols, program_symbols
 from perfspe.symbols.files import shown
-from perfspe.symbols.layout import Layout
+from perfspe.symbols.layout import AddressMap
 from perfspe.symbols.search import ElfSearch
 from perfspe.symbols.source import LineFinder, SourceLine
 from perfspe.symbols.table import SymbolTable
@@ -74,8 +74,8 @@ class ElfBinary(Binary):
         return ElfSearch(self.id, self._paths)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._files.image.loads if self._files.image else ())
+    def _layout(self) -> AddressMap:
+        return AddressMap(self._files.image.loads if self._files.image else ())
 
     @cached_property
     def _line_finder(self) -> LineFinder | None:

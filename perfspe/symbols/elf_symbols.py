@@ -8,7 +8,7 @@ from perfspe.arrays import Column, Mask
 from perfspe.symbols import elf
 from perfspe.symbols.builder import STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, ElfSymbols, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section
-from perfspe.symbols.layout import ADDRESS_MASK, Layout
+from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 from perfspe.symbols.plt import add_plt_entries
 from perfspe.symbols.table import SymbolTable
 
@@ -20,7 +20,7 @@ _Placer = Callable[[Column, Column], tuple[Column, Mask]]
 
 def program_symbols(names: ElfFile, image: ElfFile, demangle: bool) -> SymbolTable:
     """Returns the symbols in `names` and the PLT entries of `image`, by offset in `image`."""
-    layout = Layout(image.loads)
+    layout = AddressMap(image.loads)
     builder = TableBuilder(demangle)
     for file, section in _symbol_sections(names, image):
         # A debug file's own offsets are not those of the file that ran.

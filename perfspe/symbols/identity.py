@@ -20,7 +20,7 @@ class SearchPaths:
     demangle: bool = True
 
 
-class Kind(Enum):
+class BinaryKind(Enum):
     """What is mapped. The comments give each kind's lookup address."""
 
     FILE = auto()  # file offset
@@ -35,7 +35,7 @@ class Kind(Enum):
 class BinaryId:
     """A binary as the capture recorded it."""
 
-    kind: Kind
+    kind: BinaryKind
     path: bytes
     build_id: bytes = b""
     load_address: int = 0  # a module's start, or the run-time address of the kernel's anchor

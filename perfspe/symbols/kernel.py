@@ -16,7 +16,7 @@ from perfspe.symbols.elf_symbols import kernel_symbols, module_symbols, symbol_v
 from perfspe.symbols.files import read_regular, shown
 from perfspe.symbols.identity import BinaryId, SearchPaths
 from perfspe.symbols.kallsyms import Kallsyms
-from perfspe.symbols.layout import Layout
+from perfspe.symbols.layout import AddressMap
 from perfspe.symbols.search import cache_entries
 from perfspe.symbols.table import SymbolTable
 from perfspe.text import printable
@@ -95,11 +95,11 @@ class Kernel(KernelPart):
         return self._layout.shift if self._files.image else None
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> AddressMap:
         for file in self._files.names():
             with suppress(ElfError):
-                return Layout(shift=self._shift(symbol_value(file, self._anchor)))
-        return Layout()
+                return AddressMap(shift=self._shift(symbol_value(file, self._anchor)))
+        return AddressMap()
 
     @property
     def _anchor(self) -> bytes:
@@ -153,8 +153,8 @@ class Module(KernelPart):
         return map_start
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout()
+    def _layout(self) -> AddressMap:
+        return AddressMap()
 
     def _code_sections(self, image: ElfFile) -> list[Section]:
         return [section for section in image.sections if section.name == b".text"]

@@ -12,7 +12,7 @@ ADDRESS_MASK = (1 << 64) - 1
 
 
 @dataclass(frozen=True)
-class Layout:
+class AddressMap:
     """Lookup addresses are file offsets within `segments`, and ELF addresses plus `shift` elsewhere."""
 
     segments: Sequence[Segment] = ()

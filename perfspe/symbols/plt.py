@@ -9,7 +9,7 @@ import numpy as np
 from perfspe.symbols import elf
 from perfspe.symbols.builder import Stub, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section, string_at
-from perfspe.symbols.layout import ADDRESS_MASK, Layout
+from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 
 _HEADER_AND_ENTRY_SIZES = {elf.EM_AARCH64: (32, 16), elf.EM_ARM: (20, 12)}
 _MAX_NAME_BYTES = 1023  # perf cuts longer ones
@@ -72,7 +72,7 @@ def _jump_slot_targets(builder: TableBuilder, image: ElfFile, is_x86: bool) -> l
     if section is None or image.linked(section).type not in (elf.SHT_DYNSYM, elf.SHT_SYMTAB):
         return []
     relocations, symbol_name = image.relocations(section), _target_namer(builder, image, section)
-    resolvers, _ = Layout(image.loads).lookup_addresses(relocations.addend)
+    resolvers, _ = AddressMap(image.loads).lookup_addresses(relocations.addend)
 
     def target(row: int) -> bytes:
         name = symbol_name(int(relocations.symbol[row]))

@@ -8,7 +8,7 @@ from perfspe.symbols import elf, host
 from perfspe.symbols.compressed import mini_debug_info, open_elf
 from perfspe.symbols.elf import ElfError, ElfFile, read_build_id
 from perfspe.symbols.files import read_regular, shown, under
-from perfspe.symbols.identity import BinaryId, Kind, SearchPaths, same_build
+from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths, same_build
 
 _DEBUG_ROOT = "/usr/lib/debug"
 _MD5_BYTES, _FAST_HASH_BYTES = 16, 8
@@ -43,7 +43,7 @@ class ElfSearch:
         self._accepted: list[ElfFile] = []
         self.rejection: str | None = None
         self.mismatch = False
-        if binary.kind is Kind.KERNEL and paths.vmlinux is not None:
+        if binary.kind is BinaryKind.KERNEL and paths.vmlinux is not None:
             self._consider(paths.vmlinux)
             return
         if not self._build_id:
@@ -53,7 +53,7 @@ class ElfSearch:
             self._consider(path)
             if self.lines and any(file.has_code for file in self._accepted):
                 break
-        if binary.kind is Kind.VDSO and not self._accepted and paths.symfs is None:
+        if binary.kind is BinaryKind.VDSO and not self._accepted and paths.symfs is None:
             self._accepted += [vdso for vdso in host.vdso() if same_build(self._build_id, vdso.build_id)]
 
     @property
@@ -89,11 +89,13 @@ class ElfSearch:
 
     @property
     def _has_path(self) -> bool:
-        return self._binary.kind in (Kind.FILE, Kind.MODULE) and not self._recorded.startswith("[")
+        return self._binary.kind in (BinaryKind.FILE, BinaryKind.MODULE) and not self._recorded.startswith(
+            "["
+        )
 
     @property
     def _base_name(self) -> str:
-        fixed = {Kind.KERNEL: "vmlinux", Kind.VDSO: "vdso.so"}
+        fixed = {BinaryKind.KERNEL: "vmlinux", BinaryKind.VDSO: "vdso.so"}
         return fixed.get(self._binary.kind) or os.path.basename(self._recorded)
 
     def _candidates(self) -> Iterator[str]:
@@ -109,7 +111,7 @@ class ElfSearch:
         if self._paths.capture_dir is not None and any(self._binary.build_id):
             yield os.path.join(self._paths.capture_dir, self._base_name)
         yield from self._on_host()
-        if self._binary.kind is Kind.KERNEL and self._paths.symfs is None and host.runs(self._build_id):
+        if self._binary.kind is BinaryKind.KERNEL and self._paths.symfs is None and host.runs(self._build_id):
             yield from host.vmlinux_paths()
         if self.image:
             yield from self._debug_link_targets(self.image, debug_root)

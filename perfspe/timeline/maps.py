@@ -15,7 +15,7 @@ _KSYMBOL_UNREGISTER = 1
 MAP = np.dtype(
     [
         *((name, "u8") for name in ("start", "end", "pgoff")),
-        *((name, "i8") for name in ("place", "order", "space", "pid", "name")),
+        *((name, "i8") for name in ("merge_time", "order", "space", "pid", "name")),
         *((name, "?") for name in ("executable", "shared", "has_build_id", "is_symbol", "is_removal")),
         ("file_id", "V24"),
     ]
@@ -30,7 +30,11 @@ def map_table(file: PerfFile, threads: Threads) -> Column:
         maps = np.zeros(len(source), MAP)
         maps["start"] = source["addr" if kind == Record.KSYMBOL else "start"]
         maps["end"] = maps["start"] + np.minimum(source["len"], ~maps["start"])
-        maps["place"], maps["order"], maps["name"] = file.places(source), source["order"], source["name"]
+        maps["merge_time"], maps["order"], maps["name"] = (
+            file.merge_times(source),
+            source["order"],
+            source["name"],
+        )
         maps["executable"] = source["misc"] & MISC_MMAP_DATA == 0
         if kind == Record.KSYMBOL:
             maps["space"], maps["is_symbol"] = KERNEL_SPACE, True
@@ -46,7 +50,7 @@ def map_table(file: PerfFile, threads: Threads) -> Column:
             maps["has_build_id"], maps["file_id"] = source["misc"] & MISC_MMAP_BUILD_ID, source["file_id"]
         parts.append(maps[source["misc"] & MODE_MASK != Mode.GUEST_KERNEL])
     joined = np.concatenate(parts)
-    return joined[np.lexsort((joined["order"], joined["place"]))]
+    return joined[np.lexsort((joined["order"], joined["merge_time"]))]
 
 
 class MapIndex:
@@ -70,15 +74,15 @@ class MapIndex:
             rows, sides = np.nonzero(np.stack([left, right], axis=1))
             if len(rows):
                 nodes = np.where(sides, high[rows] - 1, low[rows])
-                self._levels.append((level, History(nodes, maps["place"][rows]), np.append(rows, -1)))
+                self._levels.append((level, History(nodes, maps["merge_time"][rows]), np.append(rows, -1)))
             low, high, level = (low + left) // 2, (high - right) // 2, level + 1
 
     def _points(self, spaces: Column, addresses: Column) -> Column:
         return spaces << 32 | self._edges.searchsorted(addresses, "right")
 
-    def find(self, spaces: Column, addresses: Column, places: Column) -> Column:
+    def find(self, spaces: Column, addresses: Column, merge_times: Column) -> Column:
         """Rows of the map table, or -1. A forked space sees what its parent had at the fork."""
-        found = self._find_own(spaces, addresses, places)
+        found = self._find_own(spaces, addresses, merge_times)
         rows = np.flatnonzero(found < 0)
         spaces = spaces[rows]
         while (forked := self._threads.space_parent[spaces] >= 0).any():
@@ -88,9 +92,9 @@ class MapIndex:
             rows, spaces = rows[inherited < 0], spaces[inherited < 0]
         return found
 
-    def _find_own(self, spaces: Column, addresses: Column, places: Column) -> Column:
+    def _find_own(self, spaces: Column, addresses: Column, merge_times: Column) -> Column:
         segments = self._segments.searchsorted(self._points(spaces, addresses), "right")
         found = np.full(len(addresses), -1)
         for level, history, rows in self._levels:
-            np.maximum(found, rows.take(history.find(segments >> level, places)), out=found)
+            np.maximum(found, rows.take(history.find(segments >> level, merge_times)), out=found)
         return found

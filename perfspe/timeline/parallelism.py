@@ -14,16 +14,16 @@ class Parallelism:
     def __init__(self, file: PerfFile) -> None:
         switches = [file.tables[Record.SWITCH], file.tables[Record.SWITCH_CPU_WIDE]]
         exits = file.tables[Record.EXIT]
-        places = np.concatenate([file.places(table) for table in (*switches, exits)])
+        merge_times = np.concatenate([file.merge_times(table) for table in (*switches, exits)])
         steps = [np.where(table["misc"] & MISC_SWITCH_OUT, -1, 1) for table in switches]
-        order = np.argsort(places, kind="stable")
+        order = np.argsort(merge_times, kind="stable")
         running = np.cumsum(np.append(1, np.concatenate([*steps, np.full(len(exits), -1)])[order]))
         cpus = file.features.get(Feature.NRCPUS)
-        self._places = places[order]
+        self._merge_times = merge_times[order]
         self._running = np.clip(running, 1, max(cpus.online, 1) if cpus else None)
         is_recorded = not file.header.pipe and any(event.flag("context_switch") for event in file.events)
-        holds_a_while = np.diff(self._places, append=-1) != 0
+        holds_a_while = np.diff(self._merge_times, append=-1) != 0
         self.varies = is_recorded and bool((self._running[1:][holds_a_while] > 1).any())
 
-    def at(self, places: Column) -> Column:
-        return self._running.take(self._places.searchsorted(places, "right"))
+    def at(self, merge_times: Column) -> Column:
+        return self._running.take(self._merge_times.searchsorted(merge_times, "right"))

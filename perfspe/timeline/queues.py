@@ -42,7 +42,7 @@ class Reading:
 
 
 @dataclass
-class Tally:
+class QueueCounts:
     """What the latest pass met in a queue, before any selection."""
 
     records: int = 0
@@ -62,11 +62,11 @@ class Queue:
         table = file.tables[Record.AUXTRACE]
         self.cpu, self.tid = int(table["cpu"][buffers[0]]), int(table["tid"][buffers[0]])
         self.size = int(table["size"][buffers].sum())
-        self.tally = Tally()
+        self.tally = QueueCounts()
 
     def slices(self, rows: int, reading: Reading) -> Stream:
-        """Yields records with their `buffer` and `place`: the greatest timestamp so far in the queue."""
-        self.tally = tally = Tally()
+        """Yields records with their `buffer` and `merge_time`: the greatest timestamp so far in the queue."""
+        self.tally = tally = QueueCounts()
         for number, batch in enumerate(self._decode(rows, reading)):
             ticks, seen, start = batch[Slot.TIMESTAMP.name], tally.records, tally.last_tick
             tally.records += len(batch)
@@ -82,7 +82,7 @@ class Queue:
                 if number % _EMPTY_SLICES_AT_ONCE == 0:
                     yield Batch(0, _nothing), tally.last_tick
                 continue
-            batch["place"] = _places(ticks, start, tally.last_tick)
+            batch["merge_time"] = _merge_times(ticks, start, tally.last_tick)
             yield (
                 batch if wanted is None or wanted.all() else batch.take(np.flatnonzero(wanted)),
                 tally.last_tick,
@@ -109,10 +109,10 @@ class Queue:
             yield batch
 
 
-def _places(ticks: Column, start: int, end: int) -> Column:
-    places = ticks.copy() if end < LATEST - 1 else np.minimum(ticks, end)
-    places[0] = max(int(places[0]), start)
-    return np.maximum.accumulate(places, out=places).view(np.int64)
+def _merge_times(ticks: Column, start: int, end: int) -> Column:
+    merge_times = ticks.copy() if end < LATEST - 1 else np.minimum(ticks, end)
+    merge_times[0] = max(int(merge_times[0]), start)
+    return np.maximum.accumulate(merge_times, out=merge_times).view(np.int64)
 
 
 def _nothing(name: str) -> Column:
@@ -138,7 +138,7 @@ def make_queues(file: PerfFile) -> list[Queue]:
 def read_queues(
     queues: Sequence[Queue], timed: bool, reading: Reading, progress: Progress | None
 ) -> Iterator[Batch]:
-    """The records of the queues: merged by place if `timed` and ordered, else queue after queue."""
+    """The records of the queues: merged by merge time if `timed` and ordered, else queue after queue."""
     if reading.cpus:
         wanted = reading.cpus(np.array([queue.cpu for queue in queues], np.int64))
         queues = [queue for queue, keep in zip(queues, wanted, strict=True) if keep]

@@ -14,12 +14,12 @@ class Running:
         self._tables = file.tables
         self._from_simpleperf = file.simpleperf.wrote_the_file
 
-    def tids(self, cpus: Column, places: Column, buffers: Column, timed: bool) -> Column:
+    def tids(self, cpus: Column, merge_times: Column, buffers: Column, timed: bool) -> Column:
         """The thread switched in on the CPU, else the one that ITRACE_START named, else the buffer's."""
         tids = self._buffer_tids.take(buffers)
         for history, candidates in (self._started, self._switched_in) if timed else ():
             if len(history):
-                found = history.find(cpus, places)
+                found = history.find(cpus, merge_times)
                 tids = np.where((found >= 0) & (cpus >= 0), candidates.take(found), tids)
         return tids
 

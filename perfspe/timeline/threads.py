@@ -58,15 +58,15 @@ class Threads:
         self.space_parent, self.space_birth = np.array(self._space_origins).T.copy()
         """The space that each was forked from (or -1), and when."""
 
-    def find(self, tids: Column, places: Column) -> Column:
+    def find(self, tids: Column, merge_times: Column) -> Column:
         """Each thread's state, or -1."""
-        return self._history.find(tids, places)
+        return self._history.find(tids, merge_times)
 
-    def find_after(self, tids: Column, places: Column, orders: Column) -> Column:
-        """Like `find`, but just after a side-band record, whatever later ones share its place."""
-        states = self.find(tids, places)
+    def find_after(self, tids: Column, merge_times: Column, orders: Column) -> Column:
+        """Like `find`, but just after a side-band record, whatever later ones share its merge time."""
+        states = self.find(tids, merge_times)
         while (
-            late := (states >= 0) & (self._since[states] == places) & (self._order[states] > orders)
+            late := (states >= 0) & (self._since[states] == merge_times) & (self._order[states] > orders)
         ).any():
             states = np.where(late, self._previous[states], states)
         return states
@@ -86,8 +86,8 @@ class Threads:
         return self.names.values[key] if key >= 0 else f":{-key - (1 << 32)}"
 
     def _replay(self, steps: Column, names: list[bytes]) -> None:
-        for place, order, action, pid, tid, *details in steps.tolist():
-            self._now = place, order
+        for merge_time, order, action, pid, tid, *details in steps.tolist():
+            self._now = merge_time, order
             if action == _FORKED:
                 parent_pid, parent_tid, synthesized = details
                 self._fork(pid, tid, self._find(parent_pid, parent_tid), not synthesized)
@@ -138,11 +138,11 @@ def _keys(comms: Column, states: Column, tids: Column) -> Column:
 
 
 def _steps(file: PerfFile, with_exits: bool) -> Column:
-    """Rows of place, order, action, pid, tid and three details, in the order in which they take effect."""
+    """Rows of merge time, order, action, pid, tid and three details, sorted by when they take effect."""
 
     def steps(table: Column, action: int, pid: str, tid: str, *details: Column) -> Column:
         columns = [
-            file.places(table),
+            file.merge_times(table),
             table["order"],
             np.full(len(table), action),
             table[pid],
@@ -153,7 +153,7 @@ def _steps(file: PerfFile, with_exits: bool) -> Column:
 
     def first_sightings(kind: Record, pid: str, tid: str) -> Column:
         table = file.tables[kind]
-        order = np.argsort(file.places(table), kind="stable")
+        order = np.argsort(file.merge_times(table), kind="stable")
         ids = Numbering(2).number(table[pid][order], table[tid][order])
         is_first = np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
         return steps(table[order[is_first]], _SEEN, pid, tid)

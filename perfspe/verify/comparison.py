@@ -9,11 +9,11 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from perfspe.analysis.entries import ReportMode
-from perfspe.analysis.report import Query, build_report
-from perfspe.output.report_text import Layout, report_text
-from perfspe.samples.health import counted
-from perfspe.samples.session import Session
+from perfspe.analysis.report.build import Query, build_report
+from perfspe.analysis.report.entries import ReportMode
+from perfspe.capture.health import counted
+from perfspe.capture.session import Session
+from perfspe.render.perf.report import PlainStyle, report_text
 from perfspe.symbols import SearchPaths
 from perfspe.verify.differences import EVERY_CAUSE, NO_CAUSE, Cause
 from perfspe.verify.outcome import Outcome, Part
@@ -91,7 +91,7 @@ def _compare_report(
         query = Query(run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True, wall_time=wall_time)
         report = build_report(Prediction(session, traits, causes), query)
         return read_rows(
-            report_text(report, Layout(counts=True, separator=SEPARATOR), session.options.filters, 0)
+            report_text(report, PlainStyle(counts=True, separator=SEPARATOR), session.options.filters, 0)
         )
 
     expected = rows_with(EVERY_CAUSE)

@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from perfspe.output.terminal import Heading, print_table
-from perfspe.samples.health import counted
+from perfspe.capture.health import counted
+from perfspe.render.terminal.console import Heading, print_table
 from perfspe.text import printable
 from perfspe.verify.differences import AVOIDED_BY, WHAT_PERF_DOES, Cause
 from perfspe.verify.outcome import Example, Outcome, Part

@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 
 from perfspe.columns.batch import lazy
-from perfspe.samples.locator import Locator
+from perfspe.locate.locator import Locator
 from perfspe.samples.machine import Machine
-from perfspe.symbols import Binaries, Binary, Kind, SearchPaths
+from perfspe.symbols import Binaries, Binary, BinaryKind, SearchPaths
 from perfspe.symbols.files import under
 from perfspe.timeline.threads import Threads
 
@@ -50,7 +50,7 @@ class _PerfLocator(Locator):
             return binary.id.path in self._from_simpleperf
         in_place = under(self._paths.symfs or "/", os.fsdecode(binary.id.path))
         is_beside = _same(os.path.dirname(binary.found), self._own.file.directory or "")
-        return is_beside and binary.id.kind != Kind.KERNEL and not _same(binary.found, in_place)
+        return is_beside and binary.id.kind != BinaryKind.KERNEL and not _same(binary.found, in_place)
 
 
 def _same(one: str, other: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from perfspe.capture.session import Session
 from perfspe.columns.lines import Texts
 from perfspe.loops.protocol import Bytes
-from perfspe.output.dump import dump_text
-from perfspe.samples.session import Session
+from perfspe.render.perf.dump import dump_text
 from perfspe.verify.streams import NO_TIE, Block, line_bounds
 
 _BUFFER_TITLE = b"\n. ... ARM SPE data: "

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from perfspe.analysis.entries import ReportMode
-from perfspe.output.script_fields import is_sampled
+from perfspe.analysis.report.entries import ReportMode
+from perfspe.capture.filters import Filters
+from perfspe.capture.session import Session
 from perfspe.perfdata.layouts import Sample
-from perfspe.samples.filters import Filters
+from perfspe.render.script.field_list import is_sampled
 from perfspe.samples.itrace import INSTRUCTIONS, NO_ITRACE, Itrace
-from perfspe.samples.session import Session
 from perfspe.verify.probe import Traits
 from perfspe.verify.rows import SEPARATOR
 

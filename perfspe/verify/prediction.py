@@ -9,16 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.capture.filters import NameFilter
+from perfspe.capture.session import Session
 from perfspe.columns.batch import Batch, lazy
 from perfspe.columns.history import History
 from perfspe.columns.numbering import per_distinct
+from perfspe.locate.locations import Locations
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_SWITCH_OUT, Record
-from perfspe.samples.filters import NameFilter
 from perfspe.samples.itrace import BRANCH, INSTRUCTIONS, Itrace
-from perfspe.samples.locations import Locations
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 from perfspe.samples.synthesis import Samples, SpeSamples, Synthesizer, set_bits
 from perfspe.spe.operations import Class, operation
 from perfspe.timeline.queues import Queue, Reading
@@ -136,12 +136,12 @@ class _LastToLeave(Running):
     def applies(file: PerfFile) -> bool:
         return any(len(file.tables[kind]) for kind in (Record.SWITCH, Record.ITRACE_START))
 
-    def tids(self, cpus: Column, places: Column, buffers: Column, timed: bool) -> Column:
-        tids = super().tids(cpus, places, buffers, timed=False)
+    def tids(self, cpus: Column, merge_times: Column, buffers: Column, timed: bool) -> Column:
+        tids = super().tids(cpus, merge_times, buffers, timed=False)
         history, named = self._switched_out
         if not timed or not len(history):
             return tids
-        found = history.find(cpus, places)
+        found = history.find(cpus, merge_times)
         return np.where((found >= 0) & (cpus >= 0), named.take(found), tids)
 
     @lazy

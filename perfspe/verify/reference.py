@@ -11,8 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from perfspe.capture.session import Options
 from perfspe.perfdata.file import PerfFile
-from perfspe.samples.session import Options
 from perfspe.verify.packets import packet_lines
 from perfspe.verify.perf import CHUNK_BYTES, Perf, PerfError, RefusedFieldError
 from perfspe.verify.plan import Run, filter_arguments

@@ -9,10 +9,10 @@ from perfspe.arrays import Column
 from perfspe.columns.batch import Batch
 from perfspe.columns.lines import Texts
 from perfspe.columns.merge import in_order, merge
-from perfspe.output.script import Script, script_text
-from perfspe.output.script_fields import FieldList
-from perfspe.output.script_text import TimeFormat
 from perfspe.perfdata.layouts import Record, Sample
+from perfspe.render.perf.samples import TimeFormat
+from perfspe.render.script.field_list import FieldList
+from perfspe.render.script.lines import Script, script_text
 from perfspe.samples import data_source as word
 from perfspe.samples.itrace import Itrace
 from perfspe.samples.rows import SpeRows
@@ -62,9 +62,9 @@ def _facts(prediction: Prediction, itrace: Itrace) -> Iterator[Batch]:
     def describe(samples: Samples) -> Batch:
         rows, none = samples.rows, np.full(len(samples), NO_TIE)
         columns: dict[str, Column] = {"causes": prediction.causes_of(samples), "tie": none, "queue": none}
-        columns["place"] = samples.expand(rows.place)
+        columns["merge_time"] = samples.expand(rows.merge_time)
         if isinstance(rows, SpeRows) and not prediction.machine.timeless:
-            columns["tie"] = samples.expand(rows.batch["place"])
+            columns["tie"] = samples.expand(rows.batch["merge_time"])
             columns["queue"] = samples.expand(queue_of_buffer.take(rows.batch["buffer"]))
         return Batch(len(samples), columns.__getitem__)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from perfspe.analysis.sort_keys import SORT_KEYS
+from perfspe.analysis.report.keys import SORT_KEYS
 from tests.support import DEMO, PERFSPE, perfspe, process
 from tests.writer import EVENT_BITS, Capture, elf, record
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from perfspe.samples.session import Session
+from perfspe.capture.session import Session
 from perfspe.symbols import Binaries
 from perfspe.verify.prediction import Prediction
 from tests.golden.cases import FROM_USERS_SCRIPTS
@@ -47,7 +47,7 @@ def test_command_line_gives_perfs_output(golden, monkeypatch, name, command):
     theirs = run_perf(*arguments)
     assert has_samples(theirs), theirs.err
     # The libraries' symbols are the same for every command, and reading them would take most of the time.
-    monkeypatch.setattr("perfspe.samples.locator.Binaries", lambda paths, _: _shared_binaries(paths))
+    monkeypatch.setattr("perfspe.locate.locator.Binaries", lambda paths, _: _shared_binaries(paths))
     if name in _WITH_LISTED_DIFFERENCES:
         monkeypatch.setattr("perfspe.cli.shared.Session", _predicted)
     assert_same(comparable(command, perfspe(*arguments).out), comparable(command, theirs.out))

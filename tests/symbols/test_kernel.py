@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from perfspe.symbols import BinaryId, Kind, host
+from perfspe.symbols import BinaryId, BinaryKind, host
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_names
 from tests.symbols.tools import BUILD_ID, OTHER_BUILD_ID, all_names, binaries, compile_to, nm, place, probes
 
 TEXT = 0xFFFF_8000_8001_0000
 MODULE = 0xFFFF_8000_9A00_0000
-KERNEL = BinaryId(Kind.KERNEL, b"[kernel.kallsyms]", BUILD_ID, TEXT, b"_text")
+KERNEL = BinaryId(BinaryKind.KERNEL, b"[kernel.kallsyms]", BUILD_ID, TEXT, b"_text")
 KALLSYMS = f"""\
 {TEXT:x} T _text
 {TEXT + 0x100:x} t schedule
@@ -41,7 +41,7 @@ def write(path: Path, content: bytes) -> Path:
 
 
 def moved_kernel(shift: int) -> tuple[BinaryId, Map]:
-    kernel = BinaryId(Kind.KERNEL, b"[kernel.kallsyms]", b"", TEXT + shift, b"_text")
+    kernel = BinaryId(BinaryKind.KERNEL, b"[kernel.kallsyms]", b"", TEXT + shift, b"_text")
     return kernel, Map("[kernel.kallsyms]_text", TEXT + shift, 0x100000, TEXT + shift)
 
 
@@ -63,7 +63,9 @@ def test_kallsyms_as_perf(tmp_path: Path, shift: int) -> None:
     addresses = probes(table, TEXT + shift, TEXT + shift + 0x8000)
     ours = our_names(table, addresses)
     for module in modules:
-        table = found.get(BinaryId(Kind.MODULE, module.path.encode(), load_address=module.start)).symbols
+        table = found.get(
+            BinaryId(BinaryKind.MODULE, module.path.encode(), load_address=module.start)
+        ).symbols
         offsets = probes(table, 0, module.size)
         assert len(table) > 50
         ours += our_names(table, offsets)
@@ -104,7 +106,7 @@ def test_vmlinux_gives_variables_lines_and_code_under_kaslr(vmlinux: Path) -> No
 
 
 def test_vmlinux_of_another_build_is_not_used(vmlinux: Path) -> None:
-    kernel = binaries(vmlinux=vmlinux).get(BinaryId(Kind.KERNEL, b"[kernel.kallsyms]", OTHER_BUILD_ID))
+    kernel = binaries(vmlinux=vmlinux).get(BinaryId(BinaryKind.KERNEL, b"[kernel.kallsyms]", OTHER_BUILD_ID))
     assert (len(kernel.symbols), kernel.mismatch) == (0, True)
 
 
@@ -112,7 +114,7 @@ def test_vmlinux_of_another_build_is_not_used(vmlinux: Path) -> None:
 def test_module_from_its_file(tmp_path: Path, suffix: str, pack) -> None:
     built = compile_to(tmp_path / "built", KERNEL_SOURCE, "-r", "-nostdlib")
     write(tmp_path / f"root/lib/modules/tick.ko{suffix}", pack(built.read_bytes()))
-    module_id = BinaryId(Kind.MODULE, f"/lib/modules/tick.ko{suffix}".encode(), BUILD_ID, MODULE)
+    module_id = BinaryId(BinaryKind.MODULE, f"/lib/modules/tick.ko{suffix}".encode(), BUILD_ID, MODULE)
     module = binaries(symfs=tmp_path / "root").get(module_id)
     at = nm(built)
     assert our_names(module.symbols, [at["tick"], at["schedule"] + 4]) == ["tick+0x0", "schedule+0x4"]
@@ -133,7 +135,7 @@ def test_spellings_of_kallsyms(tmp_path: Path, text: bytes) -> None:
     found = binaries(kallsyms=write(tmp_path / "kallsyms", text))
     assert all_names(found.get(KERNEL).symbols) == KERNEL_NAMES
     assert our_names(found.get(KERNEL).variables, [TEXT + 0x1004]) == ["jiffies+0x4"]
-    module = found.get(BinaryId(Kind.MODULE, b"[nf_nat]", load_address=MODULE))
+    module = found.get(BinaryId(BinaryKind.MODULE, b"[nf_nat]", load_address=MODULE))
     assert our_names(module.symbols, [0x44]) == ["nat_in+0x4"]
 
 
@@ -142,7 +144,9 @@ def test_kallsyms_from_a_pipe(tmp_path: Path) -> None:
     threading.Thread(target=pipe.write_bytes, args=[KALLSYMS], daemon=True).start()
     found = binaries(kallsyms=pipe)
     assert all_names(found.get(KERNEL).symbols) == KERNEL_NAMES
-    assert all_names(found.get(BinaryId(Kind.MODULE, b"[nf_nat]", load_address=MODULE)).symbols) == ["nat_in"]
+    assert all_names(found.get(BinaryId(BinaryKind.MODULE, b"[nf_nat]", load_address=MODULE)).symbols) == [
+        "nat_in"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -180,4 +184,4 @@ def test_hosts_kallsyms_needs_the_same_build(tmp_path: Path, monkeypatch, runnin
     monkeypatch.setattr(host, "NOTES", str(write(tmp_path / "notes", notes)))
     monkeypatch.setattr(host, "KALLSYMS", str(write(tmp_path / "kallsyms", KALLSYMS)))
     assert all_names(binaries().get(KERNEL).symbols) == names
-    assert len(binaries().get(BinaryId(Kind.KERNEL, b"[kernel.kallsyms]")).symbols) == 0
+    assert len(binaries().get(BinaryId(BinaryKind.KERNEL, b"[kernel.kallsyms]")).symbols) == 0

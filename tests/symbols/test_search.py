@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from perfspe.errors import OptionError
-from perfspe.symbols import Binaries, BinaryId, Kind, SearchPaths, SymbolTable, host, read_build_id
+from perfspe.symbols import Binaries, BinaryId, BinaryKind, SearchPaths, SymbolTable, host, read_build_id
 from tests.symbols.oracle import real_perf
 from tests.symbols.tools import (
     BUILD_ID,
@@ -97,15 +97,15 @@ def test_embedded_symbols_serve_when_no_file_does(program: Path) -> None:
         return SymbolTable.from_entries([16], [4], [b"_Z3addii"], demangle=True)
 
     found = Binaries(SearchPaths(), {b"/gone": embedded, bytes(program): embedded})
-    assert all_names(found.get(BinaryId(Kind.FILE, b"/gone")).symbols) == ["add(int, int)"]
-    assert "hidden" in all_names(found.get(BinaryId(Kind.FILE, bytes(program))).symbols)
+    assert all_names(found.get(BinaryId(BinaryKind.FILE, b"/gone")).symbols) == ["add(int, int)"]
+    assert "hidden" in all_names(found.get(BinaryId(BinaryKind.FILE, bytes(program))).symbols)
 
 
 def test_hosts_vdso_needs_the_same_build() -> None:
     (vdso,) = host.vdso() or pytest.skip("this process cannot read its vdso")
-    names = all_names(binaries().get(BinaryId(Kind.VDSO, b"[vdso]", vdso.build_id)).symbols)
+    names = all_names(binaries().get(BinaryId(BinaryKind.VDSO, b"[vdso]", vdso.build_id)).symbols)
     assert any("clock_gettime" in name for name in names)
-    assert len(binaries().get(BinaryId(Kind.VDSO, b"[vdso]", BUILD_ID)).symbols) == 0
+    assert len(binaries().get(BinaryId(BinaryKind.VDSO, b"[vdso]", BUILD_ID)).symbols) == 0
 
 
 @pytest.mark.parametrize("option", ["symfs", "kallsyms", "vmlinux"])
@@ -118,7 +118,7 @@ def test_option_that_names_nothing(tmp_path: Path, option: str) -> None:
 def test_not_a_regular_file(tmp_path: Path, make) -> None:
     make(tmp_path / "app")
     assert "not a regular file" in open_binary(tmp_path / "app").problem
-    assert len(binaries().get(BinaryId(Kind.JIT, bytes(tmp_path / "app"))).symbols) == 0
+    assert len(binaries().get(BinaryId(BinaryKind.JIT, bytes(tmp_path / "app"))).symbols) == 0
 
 
 def test_damage_costs_only_names(tmp_path: Path, program: Path) -> None:
@@ -132,7 +132,7 @@ def test_damage_costs_only_names(tmp_path: Path, program: Path) -> None:
             position, size = rng.randrange(*rng.choice(regions)), rng.choice([1, 1, 8])
             damaged[position : position + size] = rng.choice([b"\0", b"\xff", rng.randbytes(1)]) * size
         path.write_bytes(damaged[: rng.choice([None] * 9 + [rng.randrange(len(intact))])])
-        for kind in Kind.FILE, Kind.MODULE, Kind.KERNEL:
+        for kind in BinaryKind.FILE, BinaryKind.MODULE, BinaryKind.KERNEL:
             binary = binaries(vmlinux=path).get(BinaryId(kind, bytes(path), b"", 0x1000, b"main"))
             table = binary.symbols
             assert len(table) or binary.problem

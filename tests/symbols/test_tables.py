@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from perfspe.symbols import BinaryId, Kind, SymbolTable
+from perfspe.symbols import BinaryId, BinaryKind, SymbolTable
 from tests.symbols.oracle import JIT_MAP_NAME, UNKNOWN, our_names
 from tests.symbols.tools import binaries
 
@@ -15,7 +15,9 @@ JIT_MAP = b"2000 20 LazyCompile:*run app.js:1\n0x1000 0x10 \x1b[31mred\xff\nnot 
 
 def jit_table(directory: Path, text: bytes) -> SymbolTable:
     (directory / JIT_MAP_NAME).write_bytes(text)
-    return binaries(capture_dir=directory).get(BinaryId(Kind.JIT, f"/tmp/{JIT_MAP_NAME}".encode())).symbols
+    return (
+        binaries(capture_dir=directory).get(BinaryId(BinaryKind.JIT, f"/tmp/{JIT_MAP_NAME}".encode())).symbols
+    )
 
 
 def test_entries_in_any_order() -> None:
@@ -26,7 +28,7 @@ def test_entries_in_any_order() -> None:
 
 def test_nothing_to_find() -> None:
     assert our_names(SymbolTable.from_entries([], [], [], True), [0, 2**64 - 1]) == [UNKNOWN] * 2
-    assert len(binaries().get(BinaryId(Kind.ANONYMOUS, b"//anon")).symbols) == 0
+    assert len(binaries().get(BinaryId(BinaryKind.ANONYMOUS, b"//anon")).symbols) == 0
 
 
 @pytest.mark.parametrize(

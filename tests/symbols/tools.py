@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfspe.symbols import Binaries, Binary, BinaryId, Kind, SearchPaths, SymbolTable
+from perfspe.symbols import Binaries, Binary, BinaryId, BinaryKind, SearchPaths, SymbolTable
 
 CROSS = "aarch64-linux-gnu-"
 BUILD_ID = bytes(range(1, 21))
@@ -55,7 +55,7 @@ def place(source: Path, destination: Path) -> Path:
 
 
 def open_binary(path: Path | str, build_id: bytes = b"", **paths: object) -> Binary:
-    return binaries(**paths).get(BinaryId(Kind.FILE, os.fsencode(path), build_id))
+    return binaries(**paths).get(BinaryId(BinaryKind.FILE, os.fsencode(path), build_id))
 
 
 def binaries(**paths: object) -> Binaries:

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from perfspe.analysis.views import heaviest
+from perfspe.analysis.aggregates import heaviest
 from tests.support import DEMO
 from tests.views.scene import DATA, L1, L2, MISS, RAM, TRUTH, Scene, demo, pick
 from tests.writer import KERNEL_START

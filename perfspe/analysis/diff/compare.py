@@ -7,7 +7,7 @@ import numpy as np
 
 from perfspe.analysis.diff.metrics import LATENCY, METRICS, SHARE, Metric
 from perfspe.analysis.diff.names import Function, matcher
-from perfspe.analysis.diff.profile import Profile
+from perfspe.analysis.diff.profile import FunctionProfile
 from perfspe.analysis.diff.significance import FALSE_ALARMS, TAIL_CAPS, latency_scores, p_values, rate_scores
 from perfspe.analysis.summary import Summary
 from perfspe.arrays import Column
@@ -71,7 +71,7 @@ class Comparison:
 class _Side:
     """A capture's counts by common row. Row 0 is everything, so each of the profile's rows counts twice."""
 
-    def __init__(self, profile: Profile, row_of_function: Column, rows: int) -> None:
+    def __init__(self, profile: FunctionProfile, row_of_function: Column, rows: int) -> None:
         owners = np.concatenate([np.zeros_like(profile.function), row_of_function[profile.function]])
         self.counts = {
             name: np.bincount(owners, np.tile(own, 2), rows) for name, own in profile.counts.items()
@@ -93,7 +93,7 @@ class _Side:
         return values[rows].tolist(), (part if metric == SHARE else base)[rows].astype(np.int64).tolist()
 
 
-def compare(old_profile: Profile, new_profile: Profile, least_share: float = 0) -> Comparison:
+def compare(old_profile: FunctionProfile, new_profile: FunctionProfile, least_share: float = 0) -> Comparison:
     """Leaves out functions that have less than `least_share` percent of the samples in both captures."""
     profiles, catalog = (old_profile, new_profile), Catalog(EVERYTHING)
     common = matcher(*(profile.samples_by_function() for profile in profiles))

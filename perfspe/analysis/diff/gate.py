@@ -13,7 +13,7 @@ from perfspe.errors import MissingDataError, OptionError
 _METRICS = {metric.name: metric for metric in METRICS} | {"l1d-miss": METRICS[2]}
 
 
-class Rule(NamedTuple):
+class Gate(NamedTuple):
     """A limit on a rise: in percent of the old value if `is_relative`, else in the metric's own unit."""
 
     metric: Metric
@@ -21,7 +21,7 @@ class Rule(NamedTuple):
     is_relative: bool
 
     @classmethod
-    def parse(cls, text: str) -> "Rule":
+    def parse(cls, text: str) -> "Gate":
         match = re.fullmatch(r"\s*([\w-]+)\s*>\s*\+?(\d{1,9}(?:\.\d*)?|\.\d+)\s*(%?)\s*", text)
         names = ", ".join(metric.name for metric in METRICS)
         if not match:
@@ -41,12 +41,12 @@ class Rule(NamedTuple):
 
 
 class Failure(NamedTuple):
-    rule: Rule
+    rule: Gate
     function: Function
     change: Change
 
 
-def failures(comparison: Comparison, rules: Sequence[Rule]) -> list[Failure]:
+def failures(comparison: Comparison, rules: Sequence[Gate]) -> list[Failure]:
     for rule in rules:
         overall = comparison.total.changes[METRICS.index(rule.metric)]
         # A gate that can see nothing must not pass.

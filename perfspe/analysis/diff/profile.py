@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.diff.names import UNNAMED, Function, stable_function
-from perfspe.analysis.groupby import GroupBy
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.arrays import Column
+from perfspe.capture.session import Session
 from perfspe.errors import MissingDataError
-from perfspe.samples.locations import NO_SYMBOL
-from perfspe.samples.locator import Locator
-from perfspe.samples.session import Session
+from perfspe.locate.locations import NO_SYMBOL
+from perfspe.locate.locator import Locator
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -27,7 +27,7 @@ _BIN_OF_LATENCY = _LATENCIES >> _DROPPED_BITS << _DROPPED_BITS
 
 
 @dataclass(frozen=True)
-class Profile:
+class FunctionProfile:
     """A row for each function and bin of latencies. Several rows can have the same of both."""
 
     summary: Summary
@@ -46,7 +46,7 @@ class Profile:
         return samples
 
 
-def function_profile(session: Session) -> Profile:
+def function_profile(session: Session) -> FunctionProfile:
     session.require_spe()
     groups = GroupBy(2)
     for rows in session.records(ordered=False):
@@ -72,7 +72,7 @@ def function_profile(session: Session) -> Profile:
     keys, function = np.unique(groups.key(0), return_inverse=True)
     functions = [_function(session.machine.locator, key) for key in keys.tolist()]
     counts = {name: groups.sum(name) for name in _COUNTS}
-    return Profile(summarize(session), functions, function, groups.key(1), counts)
+    return FunctionProfile(summarize(session), functions, function, groups.key(1), counts)
 
 
 def _function(locator: Locator, key: int) -> Function:

@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from perfspe.analysis.views.instructions import KERNEL_HALF
+from perfspe.analysis.aggregates.instructions import KERNEL_HALF
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.errors import OptionError
-from perfspe.samples.locations import Locations
+from perfspe.locate.locations import Locations
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import ABSENT, Class, class_by_code, operation
 from perfspe.spe.packets import Slot
@@ -70,7 +70,7 @@ class Accesses:
     @lazy
     def location(self) -> Locations:
         locator = self.rows.machine.locator
-        return locator.locate(self.space, locator.modes(self.spe.addr), self.spe.addr, self.rows.place)
+        return locator.locate(self.space, locator.modes(self.spe.addr), self.spe.addr, self.rows.merge_time)
 
 
 def accesses_of(rows: SpeRows) -> Accesses:

@@ -5,15 +5,15 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from perfspe.analysis.views.causes import causes
+from perfspe.analysis.aggregates.instructions import source_columns
+from perfspe.analysis.aggregates.profile import Outcomes
+from perfspe.analysis.causes import causes
 from perfspe.analysis.views.code import Code, Ranking
-from perfspe.analysis.views.instructions import source_columns
-from perfspe.analysis.views.profile import Outcomes
 from perfspe.analysis.views.table import Row, Table, ranked, rows_of
 from perfspe.arrays import Column
+from perfspe.capture.health import binary_findings
 from perfspe.errors import MissingDataError, OptionError
-from perfspe.samples.health import binary_findings
-from perfspe.samples.locations import NO_SYMBOL
+from perfspe.locate.locations import NO_SYMBOL
 from perfspe.symbols import Binary
 
 _WORD_BYTES = 4

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.aggregates.instructions import Instructions
+from perfspe.analysis.aggregates.profile import Outcomes
+from perfspe.analysis.passes import Passes, refuse
 from perfspe.analysis.views.code import Code
-from perfspe.analysis.views.instructions import Instructions
-from perfspe.analysis.views.passes import Passes, refuse
-from perfspe.analysis.views.profile import Outcomes
 from perfspe.analysis.views.table import (
     Columns,
     Table,
@@ -20,9 +20,9 @@ from perfspe.analysis.views.table import (
     sum_by,
 )
 from perfspe.arrays import Column
+from perfspe.capture.session import Session
 from perfspe.columns.numbering import per_distinct
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 from perfspe.spe.operations import Class, operation
 from perfspe.spe.packets import Slot
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from perfspe.analysis.views.instructions import Instructions
-from perfspe.analysis.views.passes import Passes
-from perfspe.analysis.views.profile import Profile
+from perfspe.analysis.aggregates.instructions import Instructions
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.passes import Passes
 from perfspe.analysis.views.table import heaviest_in_each, positions, ranked, sum_by
 from perfspe.arrays import Column
+from perfspe.capture.session import Session
 from perfspe.columns.batch import lazy
 from perfspe.columns.numbering import Numbering
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 
 
 class Code:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.views.accesses import Accesses
 from perfspe.analysis.views.table import sum_by
 from perfspe.arrays import Column, Mask

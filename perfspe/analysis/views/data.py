@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.aggregates.heaviest import Heaviest
 from perfspe.analysis.views.accesses import Accesses
-from perfspe.analysis.views.heaviest import Heaviest
 from perfspe.analysis.views.table import Columns, Table, known, ranked, ratio, rows_of
-from perfspe.analysis.views.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Numbering
+from perfspe.locate.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.samples.machine import Machine
 from perfspe.spe.events import EVENT
 from perfspe.spe.packets import Slot
@@ -131,7 +131,7 @@ class Data:
 
 
 def _firsts(accesses: Accesses) -> list[Column]:
-    return [accesses.space, accesses.spe.addr, accesses.rows.place, accesses.pid]
+    return [accesses.space, accesses.spe.addr, accesses.rows.merge_time, accesses.pid]
 
 
 def _where(groups: GroupBy, chosen: Column) -> tuple[Column, Column, Column]:

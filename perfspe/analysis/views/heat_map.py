@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.passes import Passes
 from perfspe.analysis.views.accesses import RECORD_ACCESSES, Accesses, accesses_of
-from perfspe.analysis.views.passes import Passes
 from perfspe.analysis.views.table import Row, known, ranked, rows_of
-from perfspe.analysis.views.variables import mapping_names
 from perfspe.arrays import Column
+from perfspe.capture.session import Session
 from perfspe.columns.numbering import Numbering
+from perfspe.locate.variables import mapping_names
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 from perfspe.spe.packets import Slot
 
 BANDS, SLICES = 48, 80
@@ -42,7 +42,7 @@ class _Extent:
     def add(self, rows: SpeRows) -> None:
         if len(accesses := _timed(rows)):
             spe, times = accesses.spe, accesses.rows.time
-            firsts = [spe.addr, accesses.rows.place, accesses.pid]
+            firsts = [spe.addr, accesses.rows.merge_time, accesses.pid]
             self.blocks.add([accesses.space, spe.addr >> self.shift], firsts, samples=1, lat=spe.lat)
             self.times += [int(times.min()), int(times.max())]
             self.coarsen(_MOST_BLOCKS)

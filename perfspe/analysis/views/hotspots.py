@@ -4,9 +4,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from perfspe.analysis.views.causes import causes
+from perfspe.analysis.aggregates.profile import Outcomes
+from perfspe.analysis.causes import causes
 from perfspe.analysis.views.code import Code, Ranking
-from perfspe.analysis.views.profile import Outcomes
 from perfspe.analysis.views.table import Table, rows_of
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Catalog

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from perfspe.analysis.aggregates.profile import Outcomes, Profile
+from perfspe.analysis.passes import Passes, refuse
 from perfspe.analysis.views.accesses import RECORD_ACCESSES, accesses_of, shift_of
 from perfspe.analysis.views.data import Data
 from perfspe.analysis.views.numa import Numa
-from perfspe.analysis.views.passes import Passes, refuse
-from perfspe.analysis.views.profile import Outcomes, Profile
 from perfspe.analysis.views.table import Table, positions, ranked, ratio, rows_of, sum_by
+from perfspe.capture.session import Session
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 

@@ -4,15 +4,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.views.accesses import Accesses
 from perfspe.analysis.views.table import Table, known, ranked, ratio, rows_of
 from perfspe.arrays import Column
+from perfspe.capture.filters import parse_cpus
 from perfspe.columns.numbering import per_distinct
 from perfspe.errors import OptionError
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
-from perfspe.samples.filters import parse_cpus
 from perfspe.spe.packets import Slot
 
 _NO_PHYSICAL = "No physical addresses; record as root with: perf record -e arm_spe/pa_enable=1/"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+from perfspe.analysis.passes import Passes, filters_in_force, run_together
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
@@ -10,12 +11,11 @@ from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.heat_map import HeatMap, heat_map
 from perfspe.analysis.views.hotspots import By, hotspots
 from perfspe.analysis.views.memory import Memory, memory
-from perfspe.analysis.views.passes import Passes, filters_in_force, run_together
 from perfspe.analysis.views.sharing import sharing
 from perfspe.analysis.views.table import Table
+from perfspe.capture.health import Finding, findings
+from perfspe.capture.session import Session
 from perfspe.errors import MissingDataError
-from perfspe.samples.health import Finding, findings
-from perfspe.samples.session import Session
 
 T = TypeVar("T")
 _FUNCTIONS = 5

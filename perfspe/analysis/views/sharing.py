@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from perfspe.analysis.groupby import GroupBy
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.aggregates.heaviest import Heaviest, Sieve
+from perfspe.analysis.aggregates.instructions import Instructions
+from perfspe.analysis.passes import Passes, filters_in_force, refuse
 from perfspe.analysis.views.accesses import OPS, RECORD_ACCESSES, accesses_of, shift_of
 from perfspe.analysis.views.contention import PHYSICAL, Contention, LineAccesses
-from perfspe.analysis.views.heaviest import Heaviest, Sieve
-from perfspe.analysis.views.instructions import Instructions
-from perfspe.analysis.views.passes import Passes, filters_in_force, refuse
 from perfspe.analysis.views.table import (
     Columns,
     Table,
@@ -18,13 +18,13 @@ from perfspe.analysis.views.table import (
     ranked,
     rows_of,
 )
-from perfspe.analysis.views.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.arrays import Column
+from perfspe.capture.health import RECORD_THREADS, counted, present_packets
+from perfspe.capture.session import Session
 from perfspe.columns.numbering import Numbering
-from perfspe.samples.health import RECORD_THREADS, counted, present_packets
+from perfspe.locate.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.session import Session
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -76,7 +76,7 @@ class _Details:
         rows, accesses = touching.rows, touching.accesses
         keys = [lines, touching.offset, rows.tid, accesses.op, self._instructions.number(rows)]
         comms = self._machine.threads.last_comm(rows.thread, rows.tid)
-        firsts = [accesses.space, accesses.spe.addr, rows.place, rows.pid, comms]
+        firsts = [accesses.space, accesses.spe.addr, rows.merge_time, rows.pid, comms]
         self._cpus.add([self._groups.add(keys, firsts, **touching.sums()), rows.cpu])
 
     def columns(self, most: int) -> Columns:

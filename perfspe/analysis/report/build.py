@@ -1,0 +1,204 @@
+"""`perf report`: each event's samples, grouped by the sort keys and ranked by overhead."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.report.entries import Entries, ReportMode
+from perfspe.analysis.report.keys import DEFAULT_SORT, SortKey, parse_sort_keys
+from perfspe.analysis.report.tally import Cells, KeyLabels, Tally, joint_rank, label_key
+from perfspe.arrays import Column
+from perfspe.capture.session import Session
+from perfspe.columns.ahead import overlapped
+from perfspe.columns.batch import stable_order
+from perfspe.errors import MissingDataError, OptionError
+from perfspe.perfdata.features import Feature
+from perfspe.perfdata.layouts import Sample
+from perfspe.samples.itrace import BRANCH, Itrace, named_groups
+
+
+@dataclass(frozen=True)
+class Query:
+    itrace: Itrace | None = None
+    """None leaves the choice to the mode."""
+    events: Sequence[str] = ()
+    sort: str | None = None
+    mode: ReportMode | None = None
+    """None infers it from the sort keys and the capture."""
+    percent_limit: float = 0
+    top: int | None = None
+    grouped: bool = False
+    """Put the events of a recorded group side by side in one section."""
+    wall_time: bool = False
+    """Sum what perf's Latency column needs."""
+
+
+@dataclass(frozen=True)
+class EventTable:
+    """The rows of one event, or of a group of them. The arrays have a row for each event."""
+
+    events: list[str]
+    group_name: str | None
+    row_count: int
+    """How many rows pass the filters on names, shown or not."""
+    sums: dict[str, Column]
+    totals: dict[str, Column]
+    """As in `Cells`."""
+    labels: list[Column]
+    """For each sort key, indexes into its texts in `Report.labels`."""
+
+    @property
+    def samples(self) -> Column:
+        return self.sums["entries"]
+
+    @property
+    def period(self) -> Column:
+        return self.sums["period"]
+
+    def overhead(self) -> Column:
+        """In percent."""
+        return 100.0 * self.period / np.maximum(self.totals["period"], 1)[:, None]
+
+
+@dataclass(frozen=True)
+class Report:
+    mode: ReportMode
+    sort: str
+    keys: list[SortKey]
+    itrace: Itrace
+    sections: list[EventTable]
+    labels: list[KeyLabels]
+
+    def cells(self, section: EventTable, key: int) -> list[str]:
+        """The text of one key in each row of a section."""
+        cells = [self.labels[key].texts[label].strip() for label in section.labels[key].tolist()]
+        if self.keys[key].name != "weight":
+            return cells
+        # As in perf, `weight` is the total over the row, while `local_weight` is that of one sample.
+        return [
+            str(int(cell) * count) for cell, count in zip(cells, section.samples[0].tolist(), strict=True)
+        ]
+
+
+def build_report(session: Session, query: Query) -> Report:
+    mode, sort, keys = _choose_keys(session, query)
+    itrace = _choose_itrace(session, query, mode)
+    names = session.event_names(itrace)
+    # A row takes some of its text from its first sample. Where that text can vary, time order matters.
+    ordered = mode != ReportMode.PLAIN or any(key.name == "pid" for key in keys)
+    tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, ordered)
+    if tally.met_objects and not ordered:
+        tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, True)
+    with ThreadPoolExecutor(1) as worker:
+        summing = worker.submit(tally.cells)
+        if query.top is None and not query.percent_limit and not session.name_filter:
+            # Every row will be shown, so its symbol can be demangled while the sums are made.
+            tally.name_symbols()
+        cells = summing.result()
+    groups = [
+        (name, events)
+        for name, events in _event_groups(session, len(names), query.grouped)
+        if cells.totals["samples"][events].any()
+        and (not query.events or events[0] >= len(session.file.events) or names[events[0]] in query.events)
+    ]
+    chosen = [_section(cells, events, query) for _, events in groups]
+    shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
+    labelled = [
+        label_key(session.machine, key, [column[shown] for column in own])
+        for key, own in zip(keys, cells.columns, strict=True)
+    ]
+    rank, sections, start = joint_rank(labelled), [], 0
+    for (group, events), rows in zip(groups, chosen, strict=True):
+        order = stable_order(rank[start : start + len(rows.cells)])
+        for values in (*rows.sums.get("wall", np.zeros(0))[::-1], *rows.sums["period"][::-1]):
+            order = order[stable_order(-values[order])]
+        order = order[: query.top]
+        sums = {name: values[:, order] for name, values in rows.sums.items()}
+        totals = {name: values[events] for name, values in cells.totals.items()}
+        labels = [key.ids[start + order] for key in labelled]
+        sections.append(
+            EventTable([names[event] for event in events], group, rows.in_all, sums, totals, labels)
+        )
+        start += len(rows.cells)
+    return Report(mode, sort, keys, itrace, sections, labelled)
+
+
+def _tally(session: Session, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
+    batches = chain(
+        session.recorded_samples(by_name=False), session.spe_samples(itrace, ordered, by_name=False)
+    )
+    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
+        tally.add(counted)
+    return tally
+
+
+def _choose_keys(session: Session, query: Query) -> tuple[ReportMode, str, list[SortKey]]:
+    typed = parse_sort_keys((query.sort or "").lstrip("+"))
+    modes = {key.mode for key in typed} | {query.mode or ReportMode.PLAIN}
+    if {ReportMode.MEMORY, ReportMode.BRANCH} <= modes:
+        raise OptionError("memory keys (--mem-mode) and branch keys (-b) cannot be in one report")
+    recorded_stacks = Feature.BRANCH_STACK in session.file.features and query.mode is None
+    mode = next(iter(modes - {ReportMode.PLAIN}), ReportMode.BRANCH if recorded_stacks else ReportMode.PLAIN)
+    sort = query.sort or DEFAULT_SORT[mode]
+    sort = f"{DEFAULT_SORT[mode]},{sort[1:]}" if sort.startswith("+") else sort
+    if not (keys := parse_sort_keys(sort)):
+        raise OptionError("--sort needs at least one key")
+    return mode, sort, keys
+
+
+def _choose_itrace(session: Session, query: Query, mode: ReportMode) -> Itrace:
+    itrace = query.itrace or Itrace()
+    if mode == ReportMode.BRANCH:
+        recorded = any(Sample.BRANCH_STACK in event.sample_type for event in session.file.events)
+        if not recorded and not session.machine.has_spe:
+            raise MissingDataError(
+                f"{session.file.name} has no branch stacks; record with perf record -b, or with SPE"
+            )
+        itrace = query.itrace or Itrace((BRANCH,))
+        itrace = replace(itrace, stack_depth=itrace.stack_depth or 2)
+    if query.events:
+        recorded_names = [event.name for event in session.file.events]
+        itrace = replace(itrace, groups=named_groups(query.events, recorded_names))
+    return itrace
+
+
+def _event_groups(session: Session, count: int, grouped: bool) -> Iterator[tuple[str | None, list[int]]]:
+    groups = {
+        group.leader: group for group in (grouped and session.file.features.get(Feature.GROUP_DESC)) or ()
+    }
+    event = 0
+    while event < count:
+        group = groups.get(event)
+        size = max(min(group.members, len(session.file.events) - event), 1) if group else 1
+        name = group.name.replace("{anon_group}", "anon group") if group and size > 1 else None
+        yield name, list(range(event, event + size))
+        event += size
+
+
+class _Rows(NamedTuple):
+    cells: Column
+    """For each row, the cell that lends it its text."""
+    sums: dict[str, Column]
+    in_all: int
+
+
+def _section(cells: Cells, events: list[int], query: Query) -> _Rows:
+    """All the rows that can make the top, ties included, in no order."""
+    own = np.flatnonzero((cells.event >= events[0]) & (cells.event <= events[-1]))
+    rows = GroupBy(1)
+    at = rows.add([cells.row[own]], [own]) + (cells.event[own] - events[0]) * len(rows)
+    sums = {name: np.zeros((len(events), len(rows)), np.int64) for name in cells.sums}
+    for name, values in cells.sums.items():
+        np.add.at(sums[name].ravel(), at, values[own])
+    period = sums["period"][0]
+    # perf compares in single precision.
+    share = (100.0 * period / max(cells.totals["period"][events[0]], 1)).astype(np.float32)
+    kept = ~(share < np.float32(query.percent_limit))
+    if query.top is not None and query.top < len(rows):
+        kept &= period >= np.partition(period, -query.top)[-query.top]
+    return _Rows(rows.first(0)[kept], {name: values[:, kept] for name, values in sums.items()}, len(rows))

@@ -1,0 +1,1 @@
+"""An open capture, which never changes, and the scans that read it."""

@@ -1,0 +1,153 @@
+"""The filters that every command shares."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.columns.numbering import per_distinct
+from perfspe.errors import OptionError
+from perfspe.locate.locations import NO_SYMBOL
+from perfspe.samples.machine import Machine
+from perfspe.samples.rows import Rows
+from perfspe.text import printable
+
+_LAST = (1 << 64) - 1
+_SECONDS = r"(\d{1,11}(?:\.\d{0,9})?|\.\d{1,9})?"
+_PERCENT = r"(\d{1,3}(?:\.\d{1,9})?)%"
+_TIME_FORMS = (
+    "START,END in seconds (several apart by spaces), or percentages such as 10%-20%,50%-60% or 10%/2"
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """An empty filter keeps everything. `cpus` holds inclusive ranges; `time` is as for `--time`."""
+
+    pids: Sequence[int] = ()
+    tids: Sequence[int] = ()
+    cpus: Sequence[tuple[int, int]] = ()
+    comms: Sequence[str] = ()
+    dsos: Sequence[str] = ()
+    symbols: Sequence[str] = ()
+    time: str | None = None
+    time_is_relative: bool = False
+    """Whether seconds in `time` count from the first sample."""
+
+
+def parse_ids(option: str, text: str | None) -> list[int]:
+    words = split_list(text)
+    if bad := [word for word in words if not re.fullmatch(r"-?\d{1,10}", word)]:
+        raise OptionError(f"{option}: {bad[0]!r} is not a number")
+    return [int(word) for word in words]
+
+
+def parse_cpus(text: str | None) -> list[tuple[int, int]]:
+    ranges = []
+    for word in split_list(text):
+        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise OptionError(f"--cpu: {word!r} is not a CPU or a range; write, for example, 0,2,4-7")
+        ranges.append((int(match[1]), int(match[2] or match[1])))
+    return ranges
+
+
+def split_list(text: str | None) -> list[str]:
+    """Splits at commas, but not at those inside a C++ name's brackets."""
+    words, depth = [""], 0
+    for character in text or "":
+        is_operator = character in "<>" and words[-1].rstrip("-<>=").endswith("operator")
+        depth = max(depth + (not is_operator) * ((character in "(<") - (character in ")>")), 0)
+        if character == "," and not depth:
+            words.append("")
+        else:
+            words[-1] += character
+    return [word.strip() for word in words if word.strip()]
+
+
+def parse_times(
+    text: str, extent: Callable[[], tuple[int, int]], relative: bool = False
+) -> list[tuple[int, int]]:
+    """Inclusive ranges in nanoseconds. Percentages refer to the first and last time that `extent` gives."""
+    if "%" in text:
+        shares = [_percent_range(word.strip()) for word in text.split(",")]
+        first, last = extent()
+        # A slice leaves its last instant to the next one, so that neighbours do not overlap.
+        return [
+            (first + round(low * (last - first)), first + round(high * (last - first)) - (high != 1))
+            for low, high in shares
+        ]
+    ranges, origin = [], extent()[0] if relative else 0
+    for word in [text.replace(" ", "")] if text.count(",") == 1 else text.split():
+        if not (match := re.fullmatch(f"{_SECONDS}(?:,{_SECONDS})?", word)):
+            raise OptionError(f"--time: cannot read {word!r}; give {_TIME_FORMS}")
+        start, end = (int(Fraction(seconds or 0) * 10**9) for seconds in match.groups())
+        if end and end < start:
+            raise OptionError(f"--time: {word!r} ends before it starts")
+        ranges.append((min(origin + start, _LAST), min(origin + (end or _LAST), _LAST)))
+    return ranges or [(0, _LAST)]
+
+
+def _percent_range(word: str) -> tuple[Fraction, Fraction]:
+    if match := re.fullmatch(f"{_PERCENT}-{_PERCENT}", word):
+        low, high = Fraction(match[1]), Fraction(match[2])
+    elif match := re.fullmatch(_PERCENT + r"(?:/(\d{1,9}))?", word):
+        low, high = (Fraction(match[1]) * (int(match[2] or 1) - back) for back in (1, 0))
+    else:
+        raise OptionError(f"--time: cannot read {word!r}; give {_TIME_FORMS}")
+    if not 0 <= low <= high <= 100:
+        raise OptionError(f"--time: {word!r} does not lie between 0% and 100%, in that order")
+    return low / 100, high / 100
+
+
+def within(values: Column, ranges: Sequence[tuple[int, int]]) -> Mask:
+    inside: Mask = np.logical_or.reduce([(values >= low) & (values <= high) for low, high in ranges])
+    return inside
+
+
+class NameFilter:
+    """The filters that need a row's thread or symbol."""
+
+    def __init__(self, machine: Machine, filters: Filters) -> None:
+        self._machine = machine
+        self._filters = filters
+        self.has_matched = False
+        self._comm = per_distinct(self._keeps_comm, 1, np.bool_)
+        self._dso = per_distinct(self._keeps_dso, 1, np.bool_)
+        self._symbol = per_distinct(self._keeps_symbol, 1, np.bool_)
+        self._addresses = [
+            int(word, 16) for word in filters.symbols if re.fullmatch(r"0x[\da-fA-F]{1,16}", word)
+        ]
+
+    def __bool__(self) -> bool:
+        filters = self._filters
+        return bool(filters.pids or filters.tids or filters.comms or filters.dsos or filters.symbols)
+
+    def _keeps_comm(self, key: int) -> bool:
+        return self._machine.threads.name(key) in self._filters.comms
+
+    def _keeps_dso(self, number: int) -> bool:
+        dso = self._machine.locator.dsos[number]
+        return not {dso.name, dso.short_name, printable(dso.id.path)}.isdisjoint(self._filters.dsos)
+
+    def _keeps_symbol(self, symbol: int) -> bool:
+        return symbol != NO_SYMBOL and self._machine.locator.symbol_name(symbol) in self._filters.symbols
+
+    def keeps(self, rows: Rows) -> Mask:
+        filters, kept = self._filters, np.ones(len(rows), bool)
+        if filters.pids:
+            kept &= np.isin(rows.pid, filters.pids)
+        if filters.tids:
+            kept &= np.isin(rows.tid, filters.tids)
+        if filters.comms:
+            kept &= self._comm(rows.comm)
+        if filters.dsos:
+            kept &= self._dso(rows.location.dso)
+        if filters.symbols:
+            by_address = np.isin(rows.ip, np.array(self._addresses, np.uint64))
+            kept &= self._symbol(rows.location.symbol) | by_address
+        self.has_matched |= bool(kept.any())
+        return kept

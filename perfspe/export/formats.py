@@ -1,0 +1,140 @@
+"""The export formats, and the request that picks one."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from perfspe.analysis.address_profile import address_profile
+from perfspe.analysis.binary_edges import binary_edges
+from perfspe.capture.session import Session
+from perfspe.capture.table import RECORD_FIELDS, Field, choose
+from perfspe.errors import OptionError
+from perfspe.export.bolt import bolt_blocks
+from perfspe.export.dataset import partition
+from perfspe.export.parquet import write_parquet
+from perfspe.export.pprof import pprof_bytes
+from perfspe.export.spe_parser import LAYOUTS, SpeParserText
+from perfspe.export.staging import STDOUT, Staging
+from perfspe.export.text import CSV, JSON_LINES, Dialect, text_blocks
+from perfspe.loops.protocol import Bytes
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one capture goes, and with what."""
+
+    staging: Staging
+    path: str
+    fields: Sequence[Field]
+    """Empty for the format's own choice."""
+    binary: str
+
+    def write(self, blocks: Callable[[], Iterable[Bytes]]) -> None:
+        # The file comes first, so that a bad path is refused before the work is done.
+        with self.staging.file(self.path) as file:
+            file.writelines(blocks())
+
+
+def _parquet(session: Session, target: Target) -> None:
+    with target.staging.file(target.path) as file:
+        write_parquet(file, session, target.fields)
+
+
+def _text(dialect: Dialect, session: Session, target: Target) -> None:
+    target.write(lambda: text_blocks(dialect, session, target.fields))
+
+
+def _spe_parser(session: Session, target: Target) -> None:
+    with ExitStack() as stack:
+        files = {
+            SpeParserText(layout): stack.enter_context(target.staging.file(target.path + layout.suffix))
+            for layout in LAYOUTS
+        }
+        for text, file in files.items():
+            file.write(text.header())
+        for rows in session.records():
+            for text, file in files.items():
+                file.writelines(text.lines(rows))
+
+
+def _bolt(session: Session, target: Target) -> None:
+    target.write(lambda: bolt_blocks(binary_edges(session, target.binary)))
+
+
+def _pprof(session: Session, target: Target) -> None:
+    target.write(lambda: [pprof_bytes(address_profile(session))])
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    write: Callable[[Session, Target], None]
+    suffixes: tuple[str, ...] = ()
+    has_columns: bool = False
+    is_text: bool = False
+
+
+FORMATS = {
+    "parquet": ExportFormat(_parquet, (".parquet",), has_columns=True),
+    "csv": ExportFormat(partial(_text, CSV), (".csv",), has_columns=True, is_text=True),
+    "jsonl": ExportFormat(partial(_text, JSON_LINES), (".jsonl", ".ndjson"), has_columns=True, is_text=True),
+    "spe-parser": ExportFormat(_spe_parser),
+    "bolt": ExportFormat(_bolt, (".bolt",), is_text=True),
+    "pprof": ExportFormat(_pprof, (".pprof", ".pb.gz")),
+}
+
+
+class Export:
+    """A request whose options fit together."""
+
+    def __init__(
+        self, output: str, captures: int, name: str | None, columns: Sequence[str] | None, binary: str | None
+    ) -> None:
+        is_directory = output != STDOUT and (output.endswith(os.sep) or os.path.isdir(output))
+        self._is_dataset = captures > 1 or is_directory
+        name = name or _by_suffix("" if is_directory else output, self._is_dataset)
+        if name not in FORMATS:
+            raise OptionError(f"unknown format {name!r}; choose from: {', '.join(FORMATS)}")
+        self._format, self._output, self._binary = FORMATS[name], output, binary or ""
+        self._fields = () if columns is None else choose(columns, RECORD_FIELDS)
+        self._partitions: set[str] = set()
+        refusals = {
+            "-o needs a name": not output,
+            f"{name} cannot go to standard output": output == STDOUT and not self._format.is_text,
+            f"only Parquet takes several captures or a directory; for {name}, give one capture and a file": (
+                self._is_dataset and name != "parquet"
+            ),
+            f"{output} is a file, and several captures need a directory": (
+                self._is_dataset and os.path.isfile(output)
+            ),
+            f"{name} has a fixed layout; leave out --columns": self._fields and not self._format.has_columns,
+            "bolt needs --binary FILE: the program or library to optimize": name == "bolt" and not binary,
+            "--binary is for --format bolt only": name != "bolt" and binary,
+        }
+        if reason := next((reason for reason, applies in refusals.items() if applies), None):
+            raise OptionError(reason)
+
+    def add(self, session: Session, path: str, staging: Staging) -> bool:
+        """Stages the output for the capture at `path`. False if that capture was already added."""
+        session.require_spe()
+        output = self._output
+        if self._is_dataset:
+            directory = os.path.join(output, partition(session.file, path))
+            if directory in self._partitions:
+                return False
+            self._partitions.add(directory)
+            staging.make_directory(directory)
+            output = os.path.join(directory, "records.parquet")
+        self._format.write(session, Target(staging, output, self._fields, self._binary))
+        return True
+
+
+def _by_suffix(output: str, is_dataset: bool) -> str:
+    for name, own in FORMATS.items():
+        if output.lower().endswith(own.suffixes):
+            return name
+    if is_dataset:
+        return "parquet"
+    suffixes = ", ".join(suffix for own in FORMATS.values() for suffix in own.suffixes)
+    raise OptionError(f"give --format ({', '.join(FORMATS)}), or end -o in one of: {suffixes}")

@@ -1,0 +1,59 @@
+"""Records as Parquet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import starmap
+from typing import BinaryIO
+
+from perfspe.capture.session import Session
+from perfspe.capture.table import RECORD_FIELDS, Cells, Field, Form, Table, records_for
+from perfspe.export.arrow import ArrowBatches, load_pyarrow
+
+_GROUP_ROWS = 1 << 17
+_VALUES_AT_ONCE = 1 << 14
+_BUFFER_BYTES = 1 << 22
+# Statistics take time, and let a reader skip row groups only where values go with the time.
+_CLUSTERED = ("time", "pid", "tid")
+
+
+def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> None:
+    """Writes each row group while the next is being decoded."""
+    fields = chosen or list(RECORD_FIELDS.values())
+    table = Table(fields, session)
+    convert = ArrowBatches(table)
+    # Each write to a Python file waits for the interpreter, and Parquet makes thousands of small ones.
+    buffered = load_pyarrow().output_stream(file, compression=None, buffer_size=_BUFFER_BYTES)
+    writer = load_pyarrow("pyarrow.parquet").ParquetWriter(
+        buffered,
+        convert.schema,
+        compression="snappy",
+        use_dictionary=[field.name for field in fields if _has_few_values(field)],
+        # Packed bits compress as well as runs do, in a fraction of the time.
+        column_encoding={field.name: "PLAIN" for field in fields if field.form == Form.FLAG},
+        write_statistics=[field.name for field in fields if field.name in _CLUSTERED],
+        write_batch_size=_VALUES_AT_ONCE,
+    )
+    with buffered, writer, ThreadPoolExecutor(1) as worker:
+        writing: Future[None] | None = None
+        for group in starmap(convert, _row_groups(map(table.read, records_for(session, fields)))):
+            if writing:
+                writing.result()
+            writing = worker.submit(writer.write_batch, group)
+        if writing:
+            writing.result()
+
+
+def _has_few_values(field: Field) -> bool:
+    return field.form in (Form.NAME, Form.NUMBER) and field.name != "time" and not field.counter_mark
+
+
+def _row_groups(batches: Iterable[list[Cells]]) -> Iterator[list[list[Cells]]]:
+    """Gathers batches, since a column of a row group can have only one dictionary."""
+    held: list[list[Cells]] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(len(own[0].values) for own in held) >= _GROUP_ROWS:
+            yield held
+            held = []
+    if held:
+        yield held

@@ -1,0 +1,101 @@
+"""Records as CSV and as JSON Lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from perfspe.capture.health import present_packets
+from perfspe.capture.session import Session
+from perfspe.capture.table import COUNTER_FIELDS, USUAL_FIELDS, Field, Form, Table, records_for
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
+from perfspe.loops.protocol import Bytes
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.events import NAMED
+from perfspe.spe.packets import Slot
+
+# In many locales a spreadsheet also starts a cell at a semicolon, whatever the quotes say.
+_FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+
+
+def _csv_name(name: str) -> str:
+    name = _FORMULA_START.sub(r"\1'", name)
+    return '"' + name.replace('"', '""') + '"' if "," in name or '"' in name else name
+
+
+@dataclass(frozen=True)
+class Dialect:
+    has_header: bool
+    key: str
+    """What precedes a value; `{}` is the column's name."""
+    null: str
+    name: Callable[[str], str]
+    address_quote: str = ""
+    opening: str = ""
+    closing: str = ""
+
+
+CSV = Dialect(True, "", "", _csv_name)
+JSON_LINES = Dialect(False, '"{}":', "null", partial(json.dumps, ensure_ascii=False), '"', "{", "}")
+
+
+def text_blocks(dialect: Dialect, session: Session, chosen: Sequence[Field]) -> Iterator[Bytes]:
+    fields = chosen or [*USUAL_FIELDS.values(), *_counters_in(session)]
+    lines = _Lines(dialect, fields, session)
+    if dialect.has_header:
+        yield (",".join(field.name for field in fields) + "\n").encode()
+    yield from map(lines, records_for(session, fields))
+
+
+def _counters_in(session: Session) -> list[Field]:
+    """Takes a quick pass, since the first line names the columns."""
+    session.survey()
+    return [field for field in COUNTER_FIELDS if present_packets(session) & field.counter_mark]
+
+
+class _Lines:
+    def __init__(self, dialect: Dialect, fields: Sequence[Field], session: Session) -> None:
+        self._dialect = dialect
+        self._session = session
+        self._leads = {
+            field.name: ("," if position else dialect.opening) + dialect.key.format(field.name)
+            for position, field in enumerate(fields)
+        }
+        self._parts: list[Callable[[SpeRows], list[Piece]]] = []
+        for are_flags, run in groupby(fields, lambda field: field.form == Form.FLAG):
+            members = list(run)
+            self._parts += [self._flags(members)] if are_flags else map(self._column, members)
+
+    def __call__(self, rows: SpeRows) -> Bytes:
+        pieces = [piece for part in self._parts for piece in part(rows)]
+        return Texts.assemble([*pieces, literal(self._dialect.closing + "\n")], len(rows)).data
+
+    def _flags(self, fields: list[Field]) -> Callable[[SpeRows], list[Piece]]:
+        """Neighbouring event bits are spelled together, once for each combination."""
+
+        def spell(events: int, present: int) -> str:
+            words = ("false", "true") if present else (self._dialect.null,) * 2
+            return "".join(self._leads[own.name] + words[bool(events & own.event_mask)] for own in fields)
+
+        labels = Labels(spell, 2)
+        return lambda rows: [labels(rows.spe.events & NAMED, rows.spe.has(Slot.EVENTS))]
+
+    def _column(self, field: Field) -> Callable[[SpeRows], list[Piece]]:
+        dialect, lead, quote = self._dialect, self._leads[field.name], self._dialect.address_quote
+        table = Table([field], self._session)
+        if field.form == Form.NAME:
+            names = table.names[field.name]
+            labels = Labels(lambda number: lead + (dialect.name(names[number]) if number else dialect.null))
+            return lambda rows: [labels(table.read(rows)[0].values)]
+
+        def pieces(rows: SpeRows) -> list[Piece]:
+            values, present = table.read(rows)[0]
+            if field.form == Form.ADDRESS:
+                shown = [literal(f"{lead}{quote}0x"), hexadecimal(values), *[literal(quote)] * bool(quote)]
+            else:
+                shown = [literal(lead), decimal(values)]
+            return [*only(present, *shown), *only(~present, literal(lead + dialect.null))]
+
+        return pieces

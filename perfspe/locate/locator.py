@@ -1,0 +1,173 @@
+"""Turns run-time addresses into binaries, offsets and symbols."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import lazy
+from perfspe.columns.history import epochs
+from perfspe.columns.numbering import Catalog, Memo
+from perfspe.locate import dsos
+from perfspe.locate.dsos import KERNEL_NAME, UNKNOWN, Dso
+from perfspe.locate.locations import NO_SYMBOL, Locations, Sites
+from perfspe.perfdata.file import PerfFile
+from perfspe.perfdata.layouts import Mode
+from perfspe.symbols import Binaries, Binary, BinaryKind, SearchPaths, SourceLine, SymbolTable
+from perfspe.timeline.maps import MAP, MapIndex, map_table
+from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
+
+_MOST_SITES = 1 << 19
+_UPPER_HALF = 1 << 63
+
+
+class Locator:
+    """With `like_perf`, modules below the kernel's text count as user space, and so stay unknown."""
+
+    def __init__(self, file: PerfFile, threads: Threads, paths: SearchPaths, like_perf: bool) -> None:
+        self._like_perf = like_perf
+        self._embedded: dict[bytes, Callable[[], SymbolTable]] = {
+            path: partial(SymbolTable.from_entries, *embedded.entries(), paths.demangle)
+            for path, embedded in file.simpleperf.files().items()
+        }
+        self._binaries = Binaries(paths, self._embedded)
+        maps = map_table(file, threads)
+        catalog = Catalog(UNKNOWN)
+        self.dsos: list[Dso] = catalog.values
+        self.map_dso = np.array([*self._identify(file, maps, catalog), 0])
+        self.maps = np.append(maps, np.zeros(1, MAP))
+        kinds = np.array([dso.id.kind.value for dso in self.dsos])[self.map_dso]
+        absolute = np.array([dso.is_absolute or dso is UNKNOWN for dso in self.dsos])[self.map_dso]
+        self.maps["pgoff"][(kinds == BinaryKind.VDSO.value) | (kinds == BinaryKind.KERNEL.value)] = 0
+        self.map_bias = np.where(absolute, np.uint64(0), self.maps["start"] - self.maps["pgoff"])
+        # The kernel's own extent depends on its symbols, so it is kept out of the index.
+        self._kernel_map = int(np.append(-1, np.flatnonzero(kinds == BinaryKind.KERNEL.value))[-1])
+        maps["end"] = np.where(kinds[:-1] == BinaryKind.KERNEL.value, maps["start"], maps["end"])
+        self._index = MapIndex(maps, threads)
+        self._binaries.get(self.dsos[self.map_dso[self._kernel_map]].id)
+        self.epoch_starts = np.append(-1, maps["merge_time"])
+        self._sites = Sites(self)
+        self._names: dict[int, str] = {NO_SYMBOL: "[unknown]"}
+        self.symbols = Memo(self._find_symbols, 2)
+        self.searched: dict[int, SymbolTable] = {}
+        """The symbols of each dso in which an address has been looked up."""
+
+    def _identify(self, file: PerfFile, maps: Column, catalog: Catalog[Dso]) -> Iterator[int]:
+        @cache
+        def user(name: int, inline: bytes | None, jit_pid: int | None) -> int:
+            path = file.names[name]
+            return catalog.number(
+                dsos.user_dso(path, dsos.build_id_of(path, inline, file.build_ids), jit_pid)
+            )
+
+        fields = ["space", "name", "pid", "executable", "has_build_id", "file_id", "is_symbol"]
+        for row, (space, name, pid, code, has_id, file_id, is_symbol) in enumerate(maps[fields].tolist()):
+            path, inline = file.names[name], file_id if has_id else None
+            if space != KERNEL_SPACE:
+                yield user(name, inline, pid if code and dsos.is_memory(path) else None)
+                continue
+            start, end, pgoff = maps[["start", "end", "pgoff"]][row].item()
+            if is_symbol:
+                self._embedded[path] = partial(SymbolTable.from_entries, [0], [end - start], [path], False)
+                yield 0 if maps["is_removal"][row] else catalog.number(dsos.kernel_symbol_dso(path))
+            else:
+                listed_as = KERNEL_NAME if path.startswith(KERNEL_NAME[:-1]) else path
+                build_id = dsos.build_id_of(listed_as, inline, file.build_ids)
+                yield catalog.number(dsos.kernel_dso(path, build_id, start, pgoff, path in file.build_ids))
+
+    def binary(self, dso: int) -> Binary:
+        return self._binaries.get(self.dsos[dso].id)
+
+    @lazy
+    def dso_by_short_name(self) -> Column:
+        """For each dso, the first that has the same short name."""
+        firsts: dict[str, int] = {}
+        return np.array([firsts.setdefault(dso.short_name, number) for number, dso in enumerate(self.dsos)])
+
+    @lazy
+    def is_kernel_map(self) -> Column:
+        return np.append(self.maps["space"][:-1] == KERNEL_SPACE, False)
+
+    @lazy
+    def _kernel_extent(self) -> tuple[int, int]:
+        start, end = self.maps[["start", "end"]][self._kernel_map].item()
+        symbols = self.binary(self.map_dso[self._kernel_map]).symbols
+        if len(symbols):
+            first, last = int(symbols.starts[0]), int(symbols.ends[-1])
+            return (first, last) if self._like_perf else (min(first, start or first), max(last, end))
+        return (start, end) if end or self._kernel_map < 0 else (0, (1 << 64) - 1)
+
+    def modes(self, addresses: Column) -> Column:
+        """Whether each address is the kernel's or the user's, as SPE samples are classed."""
+        in_kernel = addresses >= _UPPER_HALF
+        if self._like_perf and in_kernel.any() and len(self.binary(self.map_dso[self._kernel_map]).symbols):
+            in_kernel &= addresses >= self._kernel_extent[0]
+        return np.uint8(Mode.USER) - in_kernel
+
+    def locate(self, spaces: Column, modes: Column, addresses: Column, merge_times: Column) -> Locations:
+        return Locations(self, addresses, self.find_maps(_spaces_in(modes, spaces), addresses, merge_times))
+
+    def locate_code(self, spaces: Column, modes: Column, addresses: Column, merge_times: Column) -> Locations:
+        """`locate`, for addresses that keep coming back."""
+        if len(self._sites) > _MOST_SITES:
+            self._sites = Sites(self)
+        return self._sites.locate(
+            _spaces_in(modes, spaces), addresses, epochs(self.epoch_starts[1:], merge_times)
+        )
+
+    def find_maps(self, spaces: Column, addresses: Column, merge_times: Column) -> Column:
+        maps = self._index.find(spaces, addresses, merge_times)
+        if (in_kernel := spaces == KERNEL_SPACE).any():
+            start, end = self._kernel_extent
+            maps[in_kernel & (maps < 0) & (addresses >= start) & (addresses < end)] = self._kernel_map
+        return maps
+
+    def locate_anywhere(self, spaces: Column, addresses: Column, merge_times: Column) -> Locations:
+        """For addresses of either mode, such as a branch's ends."""
+        user, kernel = (
+            self.locate(spaces, np.full(len(addresses), mode), addresses, merge_times).map
+            for mode in (Mode.USER, Mode.KERNEL)
+        )
+        return Locations(self, addresses, np.where(user >= 0, user, kernel))
+
+    def by_dso(self, numbers: Column) -> Iterator[tuple[int, Binary, Column]]:
+        """Yields each known dso among `numbers`, with its binary and its rows."""
+        order = np.argsort(numbers, kind="stable")
+        starts = np.flatnonzero(np.diff(numbers[order].astype(np.int64), prepend=-1))
+        for rows in np.split(order, starts)[1:]:
+            if dso := int(numbers[rows[0]]):
+                yield dso, self.binary(dso), rows
+
+    def _find_symbols(self, numbers: Column, offsets: Column) -> list[Column]:
+        symbols, symoffs = np.full(len(offsets), NO_SYMBOL), np.zeros(len(offsets), np.uint64)
+        objects = np.zeros(len(offsets), bool)
+        for dso, binary, rows in self.by_dso(numbers):
+            self.searched[dso] = binary.symbols
+            indexes = binary.symbols.find(offsets[rows])
+            rows, indexes = rows[indexes >= 0], indexes[indexes >= 0]
+            symbols[rows], symoffs[rows] = dso << 32 | indexes, offsets[rows] - binary.symbols.starts[indexes]
+            objects[rows] = binary.symbols.objects[indexes]
+        return [symbols, symoffs, objects]
+
+    def symbol_name(self, symbol: int) -> str:
+        if symbol not in self._names:
+            dso, index = divmod(symbol, 1 << 32)
+            self._names[symbol] = (self.searched.get(dso) or self.binary(dso).symbols).name(index)
+        return self._names[symbol]
+
+    def source_lines(self, numbers: Column, offsets: Column) -> list[SourceLine | None]:
+        """The source line at each dso and offset. Ask for many at once: each call may start a program."""
+        lines: list[SourceLine | None] = [None] * len(offsets)
+        for _, binary, rows in self.by_dso(numbers):
+            for row, line in zip(
+                rows.tolist(), binary.source_lines(offsets[rows].astype(np.uint64)), strict=True
+            ):
+                lines[row] = line
+        return lines
+
+
+def _spaces_in(modes: Column, spaces: Column) -> Column:
+    """A thread's own space in user mode, the kernel's in kernel mode, and none in any other."""
+    others = NO_SPACE + (KERNEL_SPACE - NO_SPACE) * (modes == int(Mode.KERNEL))
+    return others + (spaces - others) * (modes == int(Mode.USER))

@@ -1,0 +1,96 @@
+"""Finds the variable at a data address.
+
+A variable is placed by the load address of its binary's code, so the capture needs no data mappings, and
+.bss is covered although no file backs it.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from perfspe.analysis.aggregates.instructions import KERNEL_HALF
+from perfspe.analysis.views.table import Columns
+from perfspe.arrays import Column
+from perfspe.samples.machine import Machine
+from perfspe.symbols import BinaryKind
+from perfspe.timeline.maps import MapIndex
+
+NO_VARIABLE = -1
+
+
+class Variables:
+    """A variable is its dso times 2**32 plus its index in the binary's table."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._locator = locator = machine.locator
+        kinds = [dso.id.kind for dso in locator.dsos]
+        self._kernel = max((dso for dso, kind in enumerate(kinds) if kind == BinaryKind.KERNEL), default=0)
+        is_file = np.array([kind == BinaryKind.FILE for kind in kinds]).take(locator.map_dso)
+        code = np.flatnonzero(is_file & locator.maps["executable"])
+        images, self._dso = locator.maps[code], locator.map_dso[code]
+        extents = [*map(cache(self._extent), self._dso.tolist(), images["pgoff"].tolist())]
+        distances, sizes = np.array(extents, np.int64).reshape(-1, 2).T.view(np.uint64)
+        self._bias = images["start"] + distances
+        images["end"] = self._bias + sizes
+        images["start"] = np.minimum(images["start"], self._bias)
+        images["end"] = np.where(sizes, np.maximum(images["end"], images["start"]), images["start"])
+        self._index = MapIndex(images, machine.threads)
+        self._starts, self._ends = np.sort(images["start"]), np.sort(images["end"])
+
+    def _extent(self, dso: int, pgoff: int) -> tuple[int, int]:
+        """How far ELF address 0 lies from the start of a map, and how far the image reaches from there."""
+        binary = self._locator.binary(dso)
+        bias = binary.load_bias(0, pgoff)
+        is_usable = bias is not None and abs(bias) < KERNEL_HALF > binary.image_end
+        return (bias or 0, binary.image_end) if is_usable else (0, 0)
+
+    def find(self, spaces: Column, addresses: Column, merge_times: Column) -> tuple[Column, Column]:
+        """The variable at each address, or NO_VARIABLE, and how far into it the address lies."""
+        variables, offsets = np.full(len(addresses), NO_VARIABLE), np.zeros(len(addresses), np.uint64)
+        # Most addresses are in no image of any process, which is quick to see.
+        rows = np.flatnonzero(
+            self._starts.searchsorted(addresses, "right") > self._ends.searchsorted(addresses, "right")
+        )
+        images = self._index.find(spaces[rows], addresses[rows], merge_times[rows])
+        rows, images = rows[images >= 0], images[images >= 0]
+        searches = [
+            (dso, rows[own], addresses[rows[own]] - self._bias[images[own]])
+            for dso, _, own in self._locator.by_dso(self._dso[images])
+        ]
+        if self._kernel and len(rows := np.flatnonzero(addresses >= KERNEL_HALF)):
+            searches.append((self._kernel, rows, addresses[rows]))
+        for dso, rows, wanted in searches:
+            table = self._locator.binary(dso).variables
+            indexes = table.find(wanted)
+            rows, wanted, indexes = rows[indexes >= 0], wanted[indexes >= 0], indexes[indexes >= 0]
+            variables[rows], offsets[rows] = dso << 32 | indexes, wanted - table.starts[indexes]
+        return variables, offsets
+
+    def names(self, variables: Column) -> list[str | None]:
+        return [
+            None if dso < 0 else self._locator.binary(dso).variables.names([index])[0]
+            for dso, index in _parts(variables)
+        ]
+
+    def describe(self, variables: Column) -> Columns:
+        tables = [(self._locator.binary(dso).variables, index) for dso, index in _parts(variables)]
+        return {
+            "variable": self.names(variables),
+            "dso": [self._locator.dsos[dso].short_name for dso, _ in _parts(variables)],
+            "size": [int(table.ends[index] - table.starts[index]) for table, index in tables],
+        }
+
+
+def _parts(variables: Column) -> list[tuple[int, int]]:
+    return [divmod(variable, 1 << 32) for variable in variables.tolist()]
+
+
+def mapping_names(
+    machine: Machine, spaces: Column, addresses: Column, merge_times: Column
+) -> list[str | None]:
+    locator = machine.locator
+    dsos = locator.locate(spaces, locator.modes(addresses), addresses, merge_times).dso
+    return [
+        locator.dsos[dso].name if dso else "[kernel]" if address >= KERNEL_HALF else None
+        for dso, address in zip(dsos.tolist(), addresses.tolist(), strict=True)
+    ]

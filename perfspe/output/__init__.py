@@ -1,1 +1,0 @@
-"""Renderers: perf's text layouts, rich tables, JSON, HTML and exports."""

@@ -1,5 +1,0 @@
-"""Every view on one self-contained HTML page."""
-
-from perfspe.output.html.page import html_page
-
-__all__ = ["html_page"]

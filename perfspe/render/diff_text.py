@@ -1,0 +1,108 @@
+"""A comparison in words and cells, and as Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from perfspe.analysis.diff.compare import Change, Comparison, Row
+from perfspe.analysis.diff.gate import Failure, Gate
+from perfspe.analysis.diff.metrics import LATENCY, SHARE
+from perfspe.analysis.diff.names import Function
+from perfspe.analysis.diff.significance import FALSE_ALARMS
+from perfspe.capture.health import counted
+
+TITLES = ("Function", "Object", "Metric", "Old", "n", "New", "n", "Change", "")
+NUMERIC = range(3, 8)
+LEGEND = (
+    "n counts the samples behind a value: memory accesses for a miss rate, branches for mispredict. "
+    "Latency is the mean, in cycles. Worse and better mark a change beyond sampling noise "
+    f"({FALSE_ALARMS:.0%} false alarms over all tests together)."
+)
+MOST_FAILURES = 20
+_LONGEST_NAME = 200
+
+
+class Line(NamedTuple):
+    function: Function | None
+    """None on the later lines of a function."""
+    figures: tuple[str, ...]
+    verdict: str
+
+
+def _value(change: Change, value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}%" if change.metric.is_percentage else f"{value:,.1f}"
+
+
+def _percent(change: Change) -> str:
+    if change.percent is None:
+        return "from 0" if change.difference else "-"
+    return f"{change.percent:+,.{int(abs(change.percent) < 1000)}f}%"
+
+
+def lines(comparison: Comparison, top: int) -> Iterator[Line]:
+    for row in (comparison.total, *comparison.rows[:top]):
+        for position, change in enumerate(_worth_showing(row, row is comparison.total)):
+            figures = (
+                change.metric.name,
+                *(_value(change, change.old), f"{change.old_count:,}"),
+                *(_value(change, change.new), f"{change.new_count:,}"),
+                _percent(change),
+            )
+            verdict = "worse" if change.is_regression else "better" * change.is_significant
+            yield Line(None if position else row.function, figures, verdict)
+
+
+def _worth_showing(row: Row, is_total: bool) -> list[Change]:
+    """A rate that is 0 on both sides says nothing."""
+    return [
+        change
+        for change in row.changes
+        if (change.old or change.new or change.metric == LATENCY)
+        and not (is_total and change.metric == SHARE)
+    ]
+
+
+def headline(comparison: Comparison, top: int) -> str:
+    rows = comparison.rows
+    changed = sum(row.is_significant for row in rows)
+    shown = f"; the first {top:,} are shown" if top < len(rows) else ""
+    return f"Changed beyond sampling noise: {changed or 'none'} of {counted(len(rows), 'function')}{shown}."
+
+
+def failure_text(failure: Failure) -> str:
+    """What follows the function's name."""
+    change = failure.change
+    values = f"from {_value(change, change.old)} (n={change.old_count:,}) to {_value(change, change.new)}"
+    rise = f"{change.difference:+,.2f} {change.metric.unit}, {_percent(change)}"
+    return f"{change.metric.name} rose {values} (n={change.new_count:,}): {rise}"
+
+
+def _code(text: str) -> str:
+    """A code span, in which no markup, link or mention has any effect."""
+    text = text if len(text) <= _LONGEST_NAME else text[:_LONGEST_NAME] + "..."
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`" if text.strip() else ""
+
+
+def _cell(name: str) -> str:
+    # Renderers differ on a backslash before an escaped bar, so that one is spelled out.
+    return _code(name.replace("\\|", "\\x5c|")).replace("|", "\\|")
+
+
+def diff_markdown(comparison: Comparison, top: int, rules: Sequence[Gate], failed: Sequence[Failure]) -> str:
+    text = [f"### perfspe diff: {_code(comparison.old.file)} to {_code(comparison.new.file)}", ""]
+    if rules:
+        gate = ", ".join(_code(str(rule)) for rule in rules)
+        text += [f"**The gate {'failed' if failed else 'passed'}:** {gate}", ""]
+    if failed:
+        text += [f"- {_code(own.function.label)}: {failure_text(own)}" for own in failed[:MOST_FAILURES]]
+        text += [f"- and {len(failed) - MOST_FAILURES:,} more"] * (len(failed) > MOST_FAILURES) + [""]
+    for summary in (comparison.old, comparison.new):
+        for loss in summary.losses:
+            text += [f"Lost from {_code(summary.file)}: {_code(loss.message)}", ""]
+    table = [TITLES, tuple("--:" if index in NUMERIC else "---" for index in range(len(TITLES)))]
+    for function, figures, verdict in lines(comparison, top):
+        names = (_cell(function.label), _cell(function.binary)) if function else ("", "")
+        table.append((*names, *figures, verdict and f"**{verdict}**"))
+    text += [headline(comparison, top), "", *(f"| {' | '.join(cells)} |" for cells in table), "", LEGEND, ""]
+    return "\n".join(text)

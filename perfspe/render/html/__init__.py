@@ -1,0 +1,5 @@
+"""Every view on one self-contained HTML page."""
+
+from perfspe.render.html.page import html_page
+
+__all__ = ["html_page"]

@@ -1,0 +1,133 @@
+"""The text for an address's symbol, binary and source line, and for stacks of addresses."""
+
+import os
+from collections.abc import Collection
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import Ragged
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
+from perfspe.columns.numbering import per_distinct
+from perfspe.locate.locations import NO_SYMBOL, Locations
+from perfspe.perfdata.layouts import Mode
+from perfspe.samples import branches
+from perfspe.samples.branches import BranchType
+from perfspe.samples.machine import Machine
+from perfspe.samples.rows import Rows
+from perfspe.symbols import BinaryKind
+
+_MOST_FRAMES = 127
+_FIRST_MARKER = (1 << 64) - 4095
+_MARKED_MODES = {-32: Mode.HYPERVISOR, -128: Mode.KERNEL, -512: Mode.USER, -640: Mode.USER}
+_SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
+_EXTENDED_TYPES = ("FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{number}" for number in range(1, 6)))
+_CYCLES = branches.MOST_CYCLES << branches.CYCLES_SHIFT
+
+
+def _branch_outcome(flags: int) -> str:
+    prediction = "M" if flags & branches.MISPREDICTED else "P" if flags & branches.PREDICTED else "-"
+    transaction, abort = (
+        "X" if flags & branches.IN_TRANSACTION else "-",
+        "A" if flags & branches.ABORTED else "-",
+    )
+    return f"/{prediction}{'N' * bool(flags & branches.NOT_TAKEN)}/{transaction}/{abort}/"
+
+
+def _branch_kind(flags: int) -> str:
+    kind = BranchType(flags >> branches.TYPE_SHIFT & 15)
+    name = kind.name if kind else ""
+    if kind == BranchType.EXTEND_ABI:
+        name = dict(enumerate(_EXTENDED_TYPES)).get(flags >> branches.NEW_TYPE_SHIFT & 15, "")
+    return f"/{name}/{_SPECULATION[flags >> branches.SPECULATION_SHIFT & 3]} "
+
+
+class LocationText:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._symbols = Labels(lambda symbol: machine.locator.symbol_name(symbol))
+        self.dso = Labels(lambda dso: machine.locator.dsos[dso].name)
+        self._bracketed_dso = Labels(lambda dso: f" ({machine.locator.dsos[dso].name})")
+        self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.source_lines(*at))
+        self._outcomes, self._kinds = Labels(_branch_outcome), Labels(_branch_kind)
+        self._keeps_addresses = per_distinct(self._has_elf_symbols, 1, np.bool_)
+
+    def symbol(self, where: Locations, with_offset: bool) -> list[Piece]:
+        offset = (
+            only(where.symbol != NO_SYMBOL, literal("+0x"), hexadecimal(where.symoff)) if with_offset else []
+        )
+        return [self._symbols(where.symbol), *offset]
+
+    def names(self, where: Locations, fields: Collection[str]) -> list[Piece]:
+        """What follows an address in perf's layout."""
+        symbol = [literal(" "), *self.symbol(where, "symoff" in fields)] if "sym" in fields else []
+        return symbol + self._dso_if_wanted(where, fields)
+
+    def _dso_if_wanted(self, where: Locations, fields: Collection[str]) -> list[Piece]:
+        return [self._bracketed_dso(where.dso)] if "dso" in fields else []
+
+    def source_line(self, where: Locations) -> Piece:
+        return self._lines(where.dso, where.offset)
+
+    def line_below(self, where: Locations) -> list[Piece]:
+        return only(where.dso != 0, literal("\n  "), self.source_line(where))
+
+    def _source_line(self, dso: int, offset: int) -> str:
+        locator, offsets = self._machine.locator, np.array([offset]).view(np.uint64)
+        if line := locator.source_lines(np.array([dso]), offsets)[0]:
+            return f"{os.path.basename(line.path)}:{line.line}"
+        return (
+            f"{locator.dsos[dso].short_name}[{locator.binary(dso).elf_addresses(offsets)[0]:x}]"
+            if dso
+            else "-"
+        )
+
+    def _has_elf_symbols(self, dso: int) -> bool:
+        binary = self._machine.locator.binary(dso)
+        return not dso or (binary.id.kind in (BinaryKind.FILE, BinaryKind.VDSO) and binary.found is not None)
+
+    def branch_stacks(self, rows: Rows, stacks: Ragged, style: str, fields: Collection[str]) -> Piece:
+        """One row's stack in each line, as `brstack`, `brstacksym` or `brstackoff`."""
+        entries, owners = stacks.flat(), rows.take(stacks.owners())
+        pieces: list[Piece] = []
+        for side, lead in (("from", " "), ("to", "/")):
+            addresses = entries[side].copy()
+            where = owners.locate(addresses) if style != "brstack" or "dso" in fields else None
+            if where and style == "brstacksym":
+                pieces += [literal(lead.strip()), *self.symbol(where, True)]
+            else:
+                if where and style == "brstackoff":
+                    maps = self._machine.locator.maps[where.map]
+                    offsets = addresses - maps["start"] + maps["pgoff"]
+                    addresses = np.where(self._keeps_addresses(where.dso), addresses, offsets)
+                pieces += [literal(f"{lead}0x"), hexadecimal(addresses)]
+            pieces += self._dso_if_wanted(where, fields) if where else []
+        flags = entries["flags"] & ~np.uint64(_CYCLES)
+        cycles = (entries["flags"] & _CYCLES) >> branches.CYCLES_SHIFT
+        pieces += [self._outcomes(flags), decimal(cycles), self._kinds(flags)]
+        return Texts.assemble(pieces, len(entries)).grouped(stacks.counts).pick()
+
+    def call_chains(self, rows: Rows, chains: Ragged, fields: Collection[str]) -> Piece:
+        """A line for each frame."""
+        addresses, owners, modes = _frames(chains)
+        frames = rows.take(owners)
+        where = self._machine.locator.locate(frames.space, modes, addresses, frames.merge_time)
+        pieces = [literal("\t"), hexadecimal(addresses, 16), *self.names(where, fields)]
+        pieces += self.line_below(where) if "srcline" in fields else []
+        texts = Texts.assemble([*pieces, literal("\n")], len(addresses))
+        return texts.grouped(np.bincount(owners, minlength=len(rows))).pick()
+
+
+def _frames(chains: Ragged) -> tuple[Column, Column, Column]:
+    """The addresses in the chains, with their rows and modes. A marker sets the mode of what follows."""
+    entries, owners = chains.flat(), chains.owners()
+    is_marker = entries >= _FIRST_MARKER
+    positions = np.arange(len(entries))
+    firsts = (np.cumsum(chains.counts) - chains.counts)[owners]
+    marker = np.maximum.accumulate(np.where(is_marker, positions, -1))
+    modes = np.full(len(entries), int(Mode.USER))
+    for value, mode in _MARKED_MODES.items():
+        modes[(marker >= firsts) & (entries.view(np.int64)[marker] == value)] = mode
+    frames_before: Column = np.cumsum(~is_marker) - ~is_marker
+    kept = ~is_marker & (frames_before - frames_before[firsts] < _MOST_FRAMES)
+    return entries[kept], owners[kept], modes[kept]

@@ -1,0 +1,157 @@
+"""A report in the plain layout of `perf report --stdio`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.analysis.report.build import EventTable, Report
+from perfspe.analysis.report.entries import ReportMode
+from perfspe.analysis.report.keys import SortKey
+from perfspe.arrays import Column
+from perfspe.capture.filters import Filters
+from perfspe.columns.lines import Labels, Piece, Texts, decimal, literal
+from perfspe.loops.protocol import Bytes
+
+_ROWS_AT_ONCE = 1 << 13
+# The other keys pad themselves, even in the last column.
+_UNPADDED_WHEN_LAST = ("sym", "symoff", "srcline", "simd", "locked")
+
+
+@dataclass(frozen=True)
+class PlainStyle:
+    children: bool = False
+    counts: bool = False
+    separator: str | None = None
+    quiet: bool = False
+    hint: bool = True
+
+
+def _single_values(filters: Filters) -> dict[str, tuple[str, str]]:
+    """The columns that a filter of one value makes pointless, with that filter's name and value."""
+    lists = {
+        "dso": ("dso", filters.dsos),
+        "comm": ("comm", filters.comms),
+        "sym": ("symbol", filters.symbols),
+    }
+    return {key: (name, values[0]) for key, (name, values) in lists.items() if len(values) == 1}
+
+
+def _scaled(count: int) -> str:
+    for unit in " KMG":
+        if count <= 1000 or unit == "G":
+            break
+        count //= 1000
+    return f"{count}{unit}"
+
+
+def report_text(report: Report, layout: PlainStyle, filters: Filters, lost: int) -> Iterator[Bytes]:
+    single = _single_values(filters)
+    shown = [index for index, key in enumerate(report.keys) if key.name not in single]
+    shown = shown or list(range(len(report.keys)))
+    if not layout.quiet:
+        hint = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
+        notes = "".join("# {}: {}\n".format(*single[key.name]) for key in report.keys if key.name in single)
+        yield f"{hint * layout.hint}{notes}#\n# Total Lost Samples: {lost}\n#\n".encode()
+    labels = [_texts(key, own.texts, layout) for key, own in zip(report.keys, report.labels, strict=True)]
+    for section in report.sections:
+        if not layout.quiet:
+            yield _title(report, section, filters).encode()
+        yield from _table(report, section, layout, labels, shown)
+        yield b"\n\n"
+
+
+def _title(report: Report, section: EventTable, filters: Filters) -> str:
+    name = (
+        f"events '{section.group_name} {{ {', '.join(section.events)} }}'"
+        if section.group_name
+        else f"event '{section.events[0]}'"
+    )
+    slices = f" (time slices: {filters.time})" if filters.time else ""
+    title, total = (
+        f"# Samples: {_scaled(section.totals['samples'].sum())} of {name}{slices}\n",
+        section.totals["period"].sum(),
+    )
+    if report.mode == ReportMode.MEMORY:
+        return f"{title}# Total weight : {total}\n# Sort order   : {report.sort}\n#\n"
+    return f"{title}# Event count (approx.): {total}\n#\n"
+
+
+class _Column(NamedTuple):
+    texts: Texts
+    ids: Column
+    width: int
+
+
+def _texts(key: SortKey, labels: Iterable[str], layout: PlainStyle) -> Texts:
+    if key.name == "cycles":
+        # perf prints them as a signed 16-bit number.
+        labels = (label if label == "-" else str((int(label) ^ 0x8000) - 0x8000) for label in labels)
+    return Texts.of(label.replace(layout.separator, ".") if layout.separator else label for label in labels)
+
+
+def _column(report: Report, section: EventTable, index: int, texts: Texts, layout: PlainStyle) -> _Column:
+    key, labels, ids = report.keys[index], report.labels[index], section.labels[index]
+    if key.name == "weight":
+        texts, ids = Texts.of(report.cells(section, index)), np.arange(len(ids))
+    lengths = texts.lengths() if labels.rooms is None else np.array(labels.rooms)
+    width = max(len(key.header), key.width, int(lengths[ids].max(initial=0)))
+    if labels.rooms is not None:
+        texts = _texts(key, (text.encode()[:width].decode(errors="ignore") for text in labels.texts), layout)
+    return _Column(texts, ids, width)
+
+
+def _share_columns(section: EventTable, layout: PlainStyle) -> list[tuple[str, str, int]]:
+    """The title, sum and width of each column of percentages."""
+    columns = [("Children", "period", 8), ("Latency", "wall", 7)] if layout.children else []
+    columns += [("Self" if layout.children else "Overhead", "period", 8), ("Latency", "wall", 8)]
+    return [column for column in columns if column[1] in section.sums]
+
+
+def _table(
+    report: Report, section: EventTable, layout: PlainStyle, labels: list[Texts], shown: list[int]
+) -> Iterator[Bytes]:
+    members, separator = len(section.events), layout.separator
+    shares = _share_columns(section, layout)
+    numbers = [(title, width * members) for title, _, width in shares]
+    numbers += [("Samples", 12 * members)] * layout.counts
+    columns = [_column(report, section, index, texts, layout) for index, texts in enumerate(labels)]
+    if not layout.quiet:
+        titles = [title.rjust(width) for title, width in numbers]
+        titles += [report.keys[index].header.ljust(columns[index].width) for index in shown]
+        dots = "" if separator else f"# {'  '.join('.' * len(title) for title in titles)}\n#\n"
+        yield f"# {(separator or '  ').join(titles)}\n{dots}".encode()
+    percents = [
+        [
+            Labels(_percent_format(max(int(total), 1), width, bool(separator)))
+            for total in section.totals[name]
+        ]
+        for _, name, width in shares
+    ]
+    gap = literal(separator or "  ")
+    for start in range(0, section.period.shape[1], _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        cells: list[list[Piece]] = [
+            [percent(values) for percent, values in zip(own, section.sums[name][:, rows], strict=True)]
+            for own, (_, name, _) in zip(percents, shares, strict=True)
+        ]
+        if layout.counts:
+            each = (
+                [literal(" "), decimal(own, -11 if separator else 11)] for own in section.samples[:, rows]
+            )
+            cells.append([piece for pair in each for piece in pair])
+        for index in shown:
+            key = report.keys[index]
+            width = 0 if index == shown[-1] and key.name in _UNPADDED_WHEN_LAST else -columns[index].width
+            cells.append([columns[index].texts.pick(columns[index].ids[rows], width)])
+        pieces = [piece for cell in cells for piece in (gap, *cell)][bool(separator) :]
+        yield Texts.assemble([*pieces, literal("\n")], len(section.period[0, rows])).data
+
+
+def _percent_format(total: int, width: int, separated: bool) -> Callable[[int], str]:
+    def text(period: int) -> str:
+        percent = 100.0 * period / total
+        return f" {percent:.2f}%".ljust(width) if separated else f" {percent:{width - 2}.2f}%"
+
+    return text

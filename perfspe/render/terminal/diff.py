@@ -1,0 +1,28 @@
+"""A comparison as a table for the terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from perfspe.analysis.diff.compare import Comparison
+from perfspe.render.diff_text import LEGEND, NUMERIC, TITLES, headline, lines
+from perfspe.render.terminal.console import Heading, print_summary, print_table
+
+_STYLES = {"worse": "bold red", "better": "green", "": ""}
+
+
+def print_diff(console: Console, comparison: Comparison, top: int) -> None:
+    for summary in (comparison.old, comparison.new):
+        print_summary(console, summary)
+    console.print()
+    console.print(Text(headline(comparison, top), "bold"))
+    headings = [
+        Heading(title, index in NUMERIC, index < 2, title == "Object", "dim" * (title == "n"))
+        for index, title in enumerate(TITLES)
+    ]
+    rows: list[list[str | Text]] = []
+    for function, (*figures, change), verdict in lines(comparison, top):
+        names = (function.label, function.binary) if function else ("", "")
+        rows.append([*names, *figures, Text(change, _STYLES[verdict]), Text(verdict, _STYLES[verdict])])
+    print_table(console, headings, rows)
+    console.print()
+    console.print(Text(LEGEND, "dim"))

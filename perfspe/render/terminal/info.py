@@ -1,0 +1,92 @@
+"""`info`, for the terminal and as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from perfspe.analysis.inspection import EventFacts, Inspection
+from perfspe.render.json.report import summary_json
+from perfspe.render.terminal.console import Heading, print_labelled, print_summary, print_table
+
+_STYLES = {"loss": "bold red", "warning": "yellow", "note": "cyan"}
+
+
+def info_json(found: Inspection) -> dict[str, Any]:
+    return asdict(found) | {"summary": summary_json(found.summary)}
+
+
+def _event_text(event: EventFacts) -> str:
+    facts = [f"period {event.period:,}" if event.frequency is None else f"{event.frequency:,} Hz"]
+    if event.spe_terms is None:
+        facts.append(f"{event.samples:,} samples")
+    else:
+        facts += [
+            f"{name}={value:#x}" if "event" in name else f"{name}={value}"
+            for name, value in event.spe_terms.items()
+        ]
+        facts += ["no filters"] * all(
+            "filter" not in name and name != "min_latency" for name in event.spe_terms
+        )
+    return f"{event.name}  ({', '.join(facts)})"
+
+
+def print_info(console: Console, found: Inspection) -> None:
+    def title(text: str) -> None:
+        console.print(Text(f"\n{text}", "bold magenta"))
+
+    print_summary(console, found.summary, with_losses=False)
+    title("Recording")
+    facts = [(name.replace("_", " "), value) for name, value in found.recording.items() if value]
+    facts += [
+        ("container", ", ".join(found.container)),
+        *(("event", _event_text(event)) for event in found.events),
+    ]
+    print_labelled(console, [(Text(name, "dim"), value) for name, value in facts])
+    if found.cpus:
+        title("Records per CPU")
+        headings = [
+            Heading("CPU", True),
+            Heading("Thread", True),
+            Heading("Core"),
+            Heading("Records", True),
+            Heading("Bytes", True),
+        ]
+        ids = [["-" if value is None else str(value) for value in (cpu.cpu, cpu.tid)] for cpu in found.cpus]
+        rows = [
+            [*own, cpu.core, f"{cpu.records:,}", f"{cpu.bytes:,}"]
+            for own, cpu in zip(ids, found.cpus, strict=True)
+        ]
+        print_table(console, headings, rows)
+    if total := found.packets.get("pc"):
+        title("Packets")
+        rows = [
+            [
+                name.replace("_", " "),
+                f"{count:,}" if count else "absent",
+                f"{count / total:.1%}" if count else "",
+            ]
+            for name, count in found.packets.items()
+        ]
+        print_table(console, [Heading("Packet"), Heading("Records", True), Heading("Share", True)], rows)
+    if found.binaries:
+        title("Binaries")
+        headings = [Heading("Samples", True), Heading("Unnamed", True), Heading("Binary", elastic=True)]
+        headings += [Heading("Names from", elastic=True), Heading("Build id", optional=True)]
+        rows = [
+            [f"{own.samples:,}", f"{own.unnamed:,}", own.path, own.found or "not found", own.build_id or "-"]
+            for own in found.binaries
+        ]
+        print_table(console, headings, rows)
+    title("Health")
+    entries = [
+        (
+            Text(finding.severity, _STYLES[finding.severity]),
+            finding.message + (f"\nRemedy: {finding.remedy}" if finding.remedy else ""),
+        )
+        for finding in found.findings
+    ]
+    is_whole = all(finding.severity == "note" for finding in found.findings)
+    good = [(Text("good", "green"), "nothing was lost, collided or dropped")] * is_whole
+    print_labelled(console, [*good, *entries])

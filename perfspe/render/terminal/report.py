@@ -1,0 +1,62 @@
+"""A report as tables for the terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from perfspe.analysis.report.build import EventTable, Report
+from perfspe.analysis.report.entries import ReportMode
+from perfspe.analysis.summary import Summary
+from perfspe.capture.health import counted
+from perfspe.render.terminal.console import Heading, bar, print_summary, print_table
+
+_TITLES = {
+    "dso": "Object",
+    "pid": "Thread",
+    "local_weight": "Latency",
+    "weight": "Total latency",
+    "mem": "Level",
+}
+_NUMERIC = ("cpu", "weight", "local_weight", "local_ins_lat", "cycles")
+_ROOMY = 110
+
+
+def print_report(console: Console, summary: Summary, report: Report) -> None:
+    print_summary(console, summary)
+    for section in report.sections:
+        console.print()
+        _print_section(console, report, section)
+    if not report.sections:
+        console.print("\nNo samples.")
+
+
+def _print_section(console: Console, report: Report, section: EventTable) -> None:
+    shown = section.period.shape[1]
+    facts = [counted(int(section.totals["samples"][0]), "sample")]
+    facts += [f"total latency {section.totals['period'][0]:,} cycles"] * (report.mode == ReportMode.MEMORY)
+    facts += [f"top {shown:,} of {section.row_count:,} rows"] * (shown < section.row_count)
+    console.print(Text.assemble((section.events[0], "bold magenta"), "  ", (", ".join(facts), "dim")))
+    if not shown:
+        return
+    cells = {key.name: report.cells(section, index) for index, key in enumerate(report.keys)}
+    headings = [Heading("Overhead", numeric=True, style="bold"), Heading("Count", numeric=True), Heading("")]
+    for key in report.keys:
+        # With many keys, one that is the same in every row is the first to make room.
+        is_dull = len(report.keys) > 4 and len(set(cells[key.name])) == 1
+        is_number = key.name in _NUMERIC
+        headings.append(
+            Heading(
+                _TITLES.get(key.name, key.header.strip()),
+                is_number,
+                not is_number,
+                is_dull,
+                ends_in_offset=key.name == "symoff",
+            )
+        )
+    overheads, width = section.overhead()[0].tolist(), 20 if console.width > _ROOMY else 8
+    rows: list[list[str | Text]] = [
+        [f"{overhead:.2f}%", f"{count:,}", bar(console, overhead / 100, width), *labels]
+        for overhead, count, *labels in zip(
+            overheads, section.samples[0].tolist(), *cells.values(), strict=True
+        )
+    ]
+    print_table(console, headings, rows)

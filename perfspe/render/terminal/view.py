@@ -1,0 +1,126 @@
+"""A view as tables for the terminal."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from perfspe.analysis.summary import Summary
+from perfspe.analysis.views.table import Row
+from perfspe.render.terminal.console import Heading, bar, print_lines, print_summary, table_lines
+from perfspe.render.views.columns import ABSENT, BAR, CODE_OFFSET, HISTOGRAM, Panel, ViewColumn, bucket_label
+
+_GAP = 2
+_BAR_WIDTH = 10
+_BUCKET_WIDTH = 4
+_ROOMY_TEXT = 28
+_STYLES = {"cause": "yellow", "kind": "yellow", "lat_share": "bold", "srcline": "green", "src_text": "dim"}
+
+
+class _Column(NamedTuple):
+    field: ViewColumn
+    title: str
+    cells: list[Text]
+
+    @property
+    def full_width(self) -> int:
+        return max(cell_len(self.title), *(cell.cell_len for cell in self.cells))
+
+    @property
+    def width(self) -> int:
+        """What it needs to read well."""
+        return min(self.full_width, _ROOMY_TEXT) if self.field.format.elastic else self.full_width
+
+
+def print_view(console: Console, summary: Summary, sections: Sequence[Panel]) -> None:
+    print_summary(console, summary)
+    for section in sections:
+        _print_section(console, section, "bold magenta")
+        for subsection in section.subsections():
+            _print_section(console, subsection, "bold cyan")
+
+
+def _print_section(console: Console, section: Panel, style: str) -> None:
+    console.print()
+    console.print(Text.assemble((section.title, style), (f"  {section.extent}".rstrip(), "dim")))
+    if rows := section.table.rows:
+        columns = [_column(console, field, rows) for field in section.shown_fields]
+        if section.headings:
+            _print_listing(console, columns, section.headings)
+        else:
+            for index, part in enumerate(_parts(columns, console.width)):
+                console.line(index)
+                print_lines(console, _lines(console, part))
+        if section.legend:
+            console.print(Text(section.legend, "dim"))
+    if section.remark:
+        console.print(Text(section.remark), soft_wrap=True)
+
+
+def _print_listing(console: Console, columns: list[_Column], headings: Sequence[Sequence[str]]) -> None:
+    """Source lines run across the columns, so the table is laid out first and they go between its lines."""
+    for column in columns:
+        column.cells[:] = [Text() if cell.plain == ABSENT else cell for cell in column.cells]
+    for above, line in zip([(), *headings], _lines(console, columns), strict=False):
+        for heading in above:
+            console.print(Text(heading, "green"), no_wrap=True, overflow="crop")
+        console.print(line, soft_wrap=True)
+
+
+def _width(columns: Sequence[_Column]) -> int:
+    return sum(column.width + _GAP for column in columns) - _GAP
+
+
+def _parts(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """One table if it fits with its more useful spare columns; else one for each part."""
+    later = [column for column in columns if column.field.part]
+    if not later or _width([column for column in columns if column.field.spare < 3]) <= room:
+        return [columns]
+    return [[column for column in columns if not column.field.part], [columns[0], *later]]
+
+
+def _fitted(columns: list[_Column], room: int) -> list[_Column]:
+    """Drops spare columns. The most useful stay as long as cutting the names a little makes room."""
+    columns = list(columns)
+    for spare in sorted((column for column in reversed(columns) if column.field.spare), key=_dullest_first):
+        slack = sum(column.width // 3 for column in columns if column.field.format.elastic)
+        if _width(columns) > room + slack * (spare.field.spare == 1):
+            columns = [column for column in columns if column is not spare]
+    return columns
+
+
+def _dullest_first(column: _Column) -> int:
+    return -column.field.spare
+
+
+def _lines(console: Console, columns: list[_Column]) -> list[Text]:
+    columns = _fitted(columns, console.width)
+    headings = [
+        Heading(
+            title,
+            field.format.numeric,
+            field.format.elastic,
+            style=_STYLES.get(field.key, ""),
+            ends_in_offset=field.format is CODE_OFFSET,
+        )
+        for field, title, _ in columns
+    ]
+    return table_lines(console, headings, list(zip(*(column.cells for column in columns), strict=True)))
+
+
+def _column(console: Console, field: ViewColumn, rows: list[Row]) -> _Column:
+    if field.format is BAR:
+        return _Column(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
+    if field.format is HISTOGRAM:
+        axis = "".join(bucket_label(bucket).ljust(_BUCKET_WIDTH) for bucket in field.value(rows[0]))
+        return _Column(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
+    return _Column(field, field.title or "", [Text(field.text(row)) for row in rows])
+
+
+def _histogram(console: Console, buckets: list[Row]) -> Text:
+    heights = " .:-=+*#@" if console.options.ascii_only else " ▁▂▃▄▅▆▇█"
+    most = max([1, *(bucket["samples"] for bucket in buckets)])
+    marks = (heights[-(-bucket["samples"] * (len(heights) - 1) // most)] for bucket in buckets)
+    return Text("".join(mark * (_BUCKET_WIDTH - 1) + " " for mark in marks).rstrip(), "cyan")

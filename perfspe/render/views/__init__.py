@@ -1,0 +1,1 @@
+"""What the terminal and the HTML page show of each view."""
