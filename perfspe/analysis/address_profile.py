@@ -9,7 +9,7 @@ import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.summary import summarize
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.locate.locations import NO_SYMBOL, Locations
 from perfspe.locate.locator import Locator
 from perfspe.symbols import BinaryKind
@@ -45,9 +45,9 @@ class AddressProfile:
     duration_ns: int | None
 
 
-def address_profile(session: Session) -> AddressProfile:
-    groups, locator = GroupBy(2), session.machine.locator
-    for rows in session.records(ordered=False):
+def address_profile(scan: Scan) -> AddressProfile:
+    groups, locator = GroupBy(2), scan.machine.locator
+    for rows in scan.records(ordered=False):
         events = {name: rows.spe.event(name) for name in _EVENTS}
         groups.add([rows.location.map, rows.ip], (), samples=1, latency=rows.spe.lat, **events)
     order = np.lexsort((groups.key(1), groups.key(0)))
@@ -62,7 +62,7 @@ def address_profile(session: Session) -> AddressProfile:
         if site.mapping:
             samples[site.mapping] += site.values[0]
     mappings = sorted(samples, key=lambda own: (not own.is_program, -samples[own]))
-    return AddressProfile(_UNITS, sites, mappings, summarize(session).duration_ns)
+    return AddressProfile(_UNITS, sites, mappings, summarize(scan).duration_ns)
 
 
 def _mapping(locator: Locator, row: int) -> Mapping | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.arrays import Column, Mask
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.locate.locations import Locations
 from perfspe.locate.locator import Locator
@@ -44,10 +44,10 @@ class BinaryEdges:
     """From the previous branch's target to the sampled branch, on cores that record it."""
 
 
-def binary_edges(session: Session, path: str) -> BinaryEdges:
+def binary_edges(scan: Scan, path: str) -> BinaryEdges:
     try:
         elf = ElfFile(path)
-        is_wanted = _matching_dsos(session.machine.locator, path, elf.build_id)
+        is_wanted = _matching_dsos(scan.machine.locator, path, elf.build_id)
     except ElfError as error:
         raise OptionError(f"--binary {path} {error}") from None
     layout = AddressMap(elf.loads)
@@ -56,7 +56,7 @@ def binary_edges(session: Session, path: str) -> BinaryEdges:
         return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
 
     branches, runs = GroupBy(2), GroupBy(2)
-    for rows in session.records(ordered=False):
+    for rows in scan.records(ordered=False):
         if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
             continue
         spe = rows.spe
@@ -70,7 +70,7 @@ def binary_edges(session: Session, path: str) -> BinaryEdges:
             runs.add([previous[kept], start[kept]], count=1)
     if not len(branches):
         remedy = "record with: perf record -e arm_spe/branch_filter=1/u"
-        raise MissingDataError(f"{session.file.name} has no branches in {path}; {remedy}")
+        raise MissingDataError(f"{scan.file.name} has no branches in {path}; {remedy}")
     return BinaryEdges(Edges.of(branches), Edges.of(runs))
 
 

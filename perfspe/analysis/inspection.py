@@ -8,8 +8,8 @@ from itertools import chain
 import numpy as np
 
 from perfspe.analysis.summary import Summary, summarize
-from perfspe.capture.health import RECORD_THREADS, Finding, counted, decoder_faults, findings
-from perfspe.capture.session import Session
+from perfspe.capture.health import RECORD_THREADS, Finding, counted, findings
+from perfspe.capture.scan import Scan
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.features import Feature
@@ -101,11 +101,11 @@ class Inspection:
     findings: list[Finding]
 
 
-def inspect(session: Session) -> Inspection:
+def inspect(scan: Scan) -> Inspection:
     counts, packets = Counter[str](), Counter(dict.fromkeys(_PACKETS, 0))
-    by_dso = np.zeros((2, len(session.machine.locator.dsos)), np.int64)
-    recorded = (samples.rows for samples in session.recorded_samples())
-    every_batch: Iterator[Rows] = chain(recorded, session.records(ordered=False))
+    by_dso = np.zeros((2, len(scan.machine.locator.dsos)), np.int64)
+    recorded = (samples.rows for samples in scan.recorded_samples())
+    every_batch: Iterator[Rows] = chain(recorded, scan.records(ordered=False))
     for rows in every_batch:
         where = rows.location
         by_dso[0] += np.bincount(where.dso, minlength=by_dso.shape[1])
@@ -114,30 +114,24 @@ def inspect(session: Session) -> Inspection:
         if isinstance(rows, SpeRows):
             packets.update({name: int(rows.spe.has(slot).sum()) for name, slot in _PACKETS.items()})
     counts.update(samples=int(by_dso[0].sum()), no_map=int(by_dso[0, 0]), no_symbol=int(by_dso[1, 1:].sum()))
-    health = _losses(session) | {
-        name: counts[name] for name in ("samples", "no_thread", "no_map", "no_symbol")
-    }
-    found = findings(session)
-    found += _gaps(health, packets, {finding.kind for finding in found}) if not session.file.raw else ()
+    health = _losses(scan) | {name: counts[name] for name in ("samples", "no_thread", "no_map", "no_symbol")}
+    found = findings(scan)
+    found += _gaps(health, packets, {finding.kind for finding in found}) if not scan.file.raw else ()
     return Inspection(
-        summarize(session),
-        _container(session),
-        _recording(session),
-        [
-            _event(session, number, event)
-            for number, event in enumerate(session.file.events)
-            if not event.is_dummy
-        ],
-        _cpus(session),
-        dict(packets) if session.machine.has_spe else {},
+        summarize(scan),
+        _container(scan),
+        _recording(scan),
+        [_event(scan, number, event) for number, event in enumerate(scan.file.events) if not event.is_dummy],
+        _cpus(scan),
+        dict(packets) if scan.machine.has_spe else {},
         health,
-        _binaries(session, *by_dso.tolist()),
+        _binaries(scan, *by_dso.tolist()),
         found,
     )
 
 
-def _container(session: Session) -> list[str]:
-    file = session.file
+def _container(scan: Scan) -> list[str]:
+    file = scan.file
     traits = {
         "bare SPE bytes": file.raw,
         "simpleperf": file.simpleperf.wrote_the_file,
@@ -150,32 +144,32 @@ def _container(session: Session) -> list[str]:
     return [trait for trait, holds in traits.items() if holds]
 
 
-def _recording(session: Session) -> dict[str, str | None]:
-    get = session.file.features.get
+def _recording(scan: Scan) -> dict[str, str | None]:
+    get = scan.file.features.get
     return {
         "command": " ".join(get(Feature.CMDLINE) or ()) or None,
         "perf_version": get(Feature.VERSION) or None,
         "kernel": get(Feature.OSRELEASE),
         "arch": get(Feature.ARCH),
-        "trace": session.file.trace.name if session.file.trace else None,
+        "trace": scan.file.trace.name if scan.file.trace else None,
     }
 
 
-def _event(session: Session, number: int, event: Event) -> EventFacts:
-    attr, trace, terms = event.attr, session.file.trace, None
-    pmu = session.file.pmus.get(attr.type, event.name)
+def _event(scan: Scan, number: int, event: Event) -> EventFacts:
+    attr, trace, terms = event.attr, scan.file.trace, None
+    pmu = scan.file.pmus.get(attr.type, event.name)
     # simpleperf's metadata does not say which event is SPE's; it comes first.
     is_spe = trace and (pmu.startswith("arm_spe") or (attr.type == trace.pmu if trace.pmu else not number))
-    if is_spe and session.machine.has_spe:
+    if is_spe and scan.machine.has_spe:
         values = {
             name: attr[field] >> bit & (1 << width) - 1 for name, (field, bit, width) in _SPE_TERMS.items()
         }
         terms = {name: value for name, value in values.items() if value}
     period, frequency = (None, attr.sample_period) if event.flag("freq") else (attr.sample_period, None)
-    return EventFacts(event.name, period, frequency, session.file.sample_counts[number], terms)
+    return EventFacts(event.name, period, frequency, scan.file.sample_counts[number], terms)
 
 
-def _cpus(session: Session) -> list[CpuFacts]:
+def _cpus(scan: Scan) -> list[CpuFacts]:
     def known(number: int) -> int | None:
         return None if number == -1 else number
 
@@ -183,17 +177,17 @@ def _cpus(session: Session) -> list[CpuFacts]:
         CpuFacts(
             known(queue.cpu),
             known(queue.tid),
-            core_of(session.machine.cpu(queue.cpu).midr).name,
-            queue.tally.records,
+            core_of(scan.machine.cpu(queue.cpu).midr).name,
+            met.records,
             queue.size,
         )
-        for queue in session.queues
-        if session.keeps_cpu(np.array([queue.cpu]))[0]
+        for queue, met in zip(scan.queues, scan.counts.queues, strict=True)
+        if scan.capture.keeps_cpu(np.array([queue.cpu]))[0]
     ]
 
 
-def _losses(session: Session) -> dict[str, int]:
-    tables, faults = session.file.tables, decoder_faults(session)
+def _losses(scan: Scan) -> dict[str, int]:
+    tables, faults = scan.file.tables, scan.counts.faults
     flags = tables[Record.AUX]["flags"]
     return {
         "lost_records": sum(tables[Record.LOST]["lost"].tolist()),
@@ -228,8 +222,8 @@ def _gaps(health: dict[str, int], packets: Counter[str], reported: set[str]) -> 
             yield Finding(kind, "note", f"no record has a {name.replace('_', ' ')}", remedy)
 
 
-def _binaries(session: Session, samples: list[int], unnamed: list[int]) -> list[BinaryFacts]:
-    locator, facts = session.machine.locator, []
+def _binaries(scan: Scan, samples: list[int], unnamed: list[int]) -> list[BinaryFacts]:
+    locator, facts = scan.machine.locator, []
     for number, dso in enumerate(locator.dsos):
         if number and samples[number]:
             binary, build_id = locator.binary(number), dso.id.build_id.hex() or None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from perfspe.capture.health import Finding, findings
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.perfdata.features import Feature
 
 
@@ -19,16 +19,16 @@ class Summary:
     losses: list[Finding]
 
 
-def summarize(session: Session) -> Summary:
-    file, machine, times = session.file, session.machine, session.time_range()
-    has_seconds = times is not None and (machine.clock.calibrated or not session.queues)
+def summarize(scan: Scan) -> Summary:
+    file, machine, times = scan.file, scan.machine, scan.time_range()
+    has_seconds = times is not None and (machine.clock.calibrated or not scan.queues)
     described = file.features.get(Feature.CPUDESC)
     return Summary(
         file.name,
         file.features.get(Feature.HOSTNAME),
-        [core.name for core in machine.cores] if session.queues else [described] if described else [],
+        [core.name for core in machine.cores] if scan.queues else [described] if described else [],
         times[1] - times[0] if times and has_seconds else None,
-        sum(queue.tally.records for queue in session.queues),
+        scan.counts.records,
         file.sample_counts.total(),
-        [finding for finding in findings(session) if finding.severity == "loss"],
+        [finding for finding in findings(scan) if finding.severity == "loss"],
     )

@@ -9,8 +9,9 @@ from perfspe.api.arguments import Names, Numbers, Path, as_names, as_numbers, as
 from perfspe.api.stream import Stream
 from perfspe.capture.filters import Filters, parse_times
 from perfspe.capture.health import check_losses, findings
+from perfspe.capture.opened import OpenCapture, Options
 from perfspe.capture.sample_table import sample_cells, sample_fields
-from perfspe.capture.session import Options, Session
+from perfspe.capture.scan import Scan
 from perfspe.capture.table import RECORD_FIELDS, USUAL_FIELDS, Cells, Table, choose, records_for
 from perfspe.errors import CaptureError
 from perfspe.perfdata.features import Feature
@@ -36,8 +37,8 @@ class Metadata:
     has_spe: bool
 
 
-def _metadata(session: Session) -> Metadata:
-    stated = session.file.features.get
+def _metadata(capture: OpenCapture) -> Metadata:
+    stated = capture.file.features.get
     command, cpus = stated(Feature.CMDLINE), stated(Feature.NRCPUS)
     return Metadata(
         host=stated(Feature.HOSTNAME),
@@ -46,43 +47,45 @@ def _metadata(session: Session) -> Metadata:
         perf_version=stated(Feature.VERSION),
         command=None if command is None else tuple(command),
         cpus=None if cpus is None else cpus.online,
-        cores=tuple(core.name for core in session.machine.cores) if session.queues else (),
-        events=tuple(event.name for event in session.file.events),
-        has_spe=session.machine.has_spe,
+        cores=tuple(core.name for core in capture.machine.cores) if capture.queues else (),
+        events=tuple(event.name for event in capture.file.events),
+        has_spe=capture.machine.has_spe,
     )
 
 
 class Capture:
     """An open capture, from `perfspe.open`. As an Arrow source it stands for its `records()`."""
 
-    def __init__(self, session: Session, strict: bool) -> None:
-        self._session = session
+    def __init__(self, capture: OpenCapture, strict: bool) -> None:
+        self._capture = capture
         self._strict = strict
         self._closed = False
-        # DuckDB reads on its own threads, and may read twice at once; the session's caches allow only one.
+        self._overall = Scan(capture)
+        """Reads nothing itself, but gathers what every stream has met."""
+        # DuckDB reads on its own threads, and may read twice at once; the caches of names allow only one.
         self._lock = threading.RLock()
-        self.metadata = _metadata(session)
-        check_losses(self._session, self._strict)
+        self.metadata = _metadata(capture)
+        check_losses(self._overall, self._strict)
 
     @property
     def warnings(self) -> list[str]:
         """What is lost or missing, with the remedy. Damaged records and missing binaries show once read."""
         with self._lock:
-            return [str(finding) for finding in findings(self._session)]
+            return [str(finding) for finding in findings(self._overall)]
 
     def records(self, columns: Names = None) -> Stream:
         """One row for each SPE record. By default, every column but the counters of unknown index."""
-        self._session.require_spe()
+        self._overall.require_spe()
         fields = choose(as_names("columns", columns) or USUAL_FIELDS, RECORD_FIELDS)
-        table = Table(fields, self._session)
-        return Stream(table, lambda: self._read(lambda: map(table.read, records_for(self._session, fields))))
+        table = Table(fields, self._overall)
+        return Stream(table, lambda: self._read(lambda scan: map(table.read, records_for(scan, fields))))
 
     def samples(self, columns: Names = None, *, itrace: str | None = None) -> Stream:
         """One row for each line of `perf script`: ordinary samples, and those that `itrace` synthesizes."""
         synthesis = Itrace.parse(as_text("itrace", itrace))
-        known = sample_fields(self._session.event_names(synthesis))
-        table = Table(choose(as_names("columns", columns) or known, known), self._session)
-        return Stream(table, lambda: self._read(lambda: sample_cells(self._session, synthesis, table)))
+        known = sample_fields(self._overall.event_names(synthesis))
+        table = Table(choose(as_names("columns", columns) or known, known), self._overall)
+        return Stream(table, lambda: self._read(lambda scan: sample_cells(scan, synthesis, table)))
 
     def to_arrow(self) -> Any:
         """Reads all records into a `pyarrow.Table`."""
@@ -95,7 +98,7 @@ class Capture:
         """Closes the file. Batches and tables that were read stay valid."""
         with self._lock:
             self._closed = True
-            self._session.close()
+            self._capture.close()
 
     def __enter__(self) -> Self:
         return self
@@ -104,17 +107,19 @@ class Capture:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<perfspe.Capture {self._session.file.name}>"
+        return f"<perfspe.Capture {self._overall.file.name}>"
 
-    def _read(self, start: Callable[[], Iterator[list[Cells]]]) -> Iterator[list[Cells]]:
-        batches = start()
+    def _read(self, start: Callable[[Scan], Iterator[list[Cells]]]) -> Iterator[list[Cells]]:
+        scan = Scan(self._capture)
+        batches = start(scan)
         while True:
             with self._lock:
                 if self._closed:
-                    raise CaptureError(self._session.file.name, "the capture is closed")
+                    raise CaptureError(self._overall.file.name, "the capture is closed")
                 batch = next(batches, None)
+                self._overall.counts.absorb(scan.counts)
                 if batch is None:
-                    check_losses(self._session, self._strict)
+                    check_losses(scan, self._strict)
                     return
             yield batch
 
@@ -144,7 +149,9 @@ def open(
     container shows it, else at the end of a stream.
     """
     places = {"symfs": symfs, "kallsyms": kallsyms, "vmlinux": vmlinux, "buildid_dir": buildid_dir}
-    given = {name: as_path(name, place) for name, place in places.items() if place is not None}
+    given: dict[str, Any] = {
+        name: as_path(name, place) for name, place in places.items() if place is not None
+    }
     filters = Filters(
         as_numbers("pid", pid),
         as_numbers("tid", tid),
@@ -158,9 +165,11 @@ def open(
         # Refused now, and not in the middle of some other library's query.
         parse_times(time, lambda: (0, 0))
     paths = SearchPaths(**given, demangle=demangle)
-    session = Session(as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters))
+    capture = OpenCapture.open(
+        as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters)
+    )
     try:
-        return Capture(session, strict)
+        return Capture(capture, strict)
     except BaseException:
-        session.close()
+        capture.close()
         raise

@@ -114,7 +114,6 @@ class NameFilter:
     def __init__(self, machine: Machine, filters: Filters) -> None:
         self._machine = machine
         self._filters = filters
-        self.has_matched = False
         self._comm = per_distinct(self._keeps_comm, 1, np.bool_)
         self._dso = per_distinct(self._keeps_dso, 1, np.bool_)
         self._symbol = per_distinct(self._keeps_symbol, 1, np.bool_)
@@ -149,5 +148,4 @@ class NameFilter:
         if filters.symbols:
             by_address = np.isin(rows.ip, np.array(self._addresses, np.uint64))
             kept &= self._symbol(rows.location.symbol) | by_address
-        self.has_matched |= bool(kept.any())
         return kept

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from typing import Literal
 
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.errors import CaptureError
 from perfspe.perfdata.layouts import AuxFlag, Record
-from perfspe.spe.decoder import Faults
 from perfspe.spe.packets import OTHER_ADDRESS_BIT, OTHER_COUNTERS, Slot, other_counter_slot
 from perfspe.timeline.queues import is_snapshot
 
@@ -50,45 +47,35 @@ NO_MATCH = Finding(
 )
 
 
-def findings(session: Session) -> list[Finding]:
+def findings(scan: Scan) -> list[Finding]:
     """What the passes made so far have shown."""
-    no_match = [NO_MATCH] * session.filters_match_nothing
-    return [*_losses(session), *no_match, *_trace_findings(session), *binary_findings(session)]
+    no_match = [NO_MATCH] * scan.filters_match_nothing
+    return [*_losses(scan), *no_match, *_trace_findings(scan), *binary_findings(scan)]
 
 
-def check_losses(session: Session, strict: bool = False) -> str:
+def check_losses(scan: Scan, strict: bool = False) -> str:
     """Returns what was lost, in one sentence. Raises if that is everything, or with `strict`, anything."""
-    lost = "; ".join(finding.message for finding in _losses(session) if finding.severity == "loss")
-    if lost and _nothing_readable(session):
-        raise CaptureError(session.file.name, f"nothing is readable: {lost}")
+    lost = "; ".join(finding.message for finding in _losses(scan) if finding.severity == "loss")
+    if lost and _nothing_readable(scan):
+        raise CaptureError(scan.file.name, f"nothing is readable: {lost}")
     if lost and strict:
-        raise CaptureError(session.file.name, f"{lost} (an error with --strict)")
+        raise CaptureError(scan.file.name, f"{lost} (an error with --strict)")
     return lost
 
 
-def _nothing_readable(session: Session) -> bool:
+def _nothing_readable(scan: Scan) -> bool:
     """Whether the capture has no ordinary sample, and no SPE record as far as it has been decoded."""
-    may_have_records = (
-        queue.tally.records or queue.tally.bytes_read < queue.size for queue in session.queues
-    )
-    return not session.file.sample_spans and not any(may_have_records)
-
-
-def decoder_faults(session: Session) -> Faults:
-    return sum((queue.tally.faults for queue in session.queues), Faults())
-
-
-def present_packets(session: Session) -> int:
-    """The union of the presence marks of all decoded records."""
-    return reduce(or_, (queue.tally.present for queue in session.queues), 0)
+    pairs = zip(scan.queues, scan.counts.queues, strict=True)
+    may_have_records = any(met.records or met.bytes_read < queue.size for queue, met in pairs)
+    return not scan.file.sample_spans and not may_have_records
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _losses(session: Session) -> Iterator[Finding]:
-    file = session.file
+def _losses(scan: Scan) -> Iterator[Finding]:
+    file = scan.file
     for damage in file.damage.entries:
         where = "" if damage.file == file.name else f"{damage.file}: "
         yield Finding(
@@ -108,12 +95,12 @@ def _losses(session: Session) -> Iterator[Finding]:
                 f"lost-{noun}s", "loss", message, "record with a larger buffer (-m) or a longer period (-c)"
             )
     notes = file.tables[Record.AUX]
-    for flag, name, what, remedy in _AUX_FAULTS if session.machine.has_spe else ():
+    for flag, name, what, remedy in _AUX_FAULTS if scan.machine.has_spe else ():
         if len(hit := notes[notes["flags"] & int(flag) != 0]):
             share = f"{len(hit):,} of {counted(len(notes), 'AUX buffer')}"
             message = f"{share} {what} (at offset {hit['offset'][0]:#x})"
             yield Finding(name, "loss", message, remedy)
-    if faults := decoder_faults(session):
+    if faults := scan.counts.faults:
         counts = {"damaged or incomplete SPE record": faults.dropped_records, "bad byte": faults.bad_bytes}
         message = "dropped " + " and ".join(counted(count, noun) for noun, count in counts.items() if count)
         message += f" (first at offset {faults.first:#x})"
@@ -125,14 +112,14 @@ def _losses(session: Session) -> Iterator[Finding]:
             yield Finding("dropped", "loss", message, "perfspe dump shows the bytes")
 
 
-def _trace_findings(session: Session) -> Iterator[Finding]:
-    file, machine = session.file, session.machine
+def _trace_findings(scan: Scan) -> Iterator[Finding]:
+    file, machine = scan.file, scan.machine
     if file.trace and not machine.has_spe:
         yield Finding("other-trace", "note", f"{file.trace.name} data was passed over", "read it with perf")
-    if machine.has_spe and not any(queue.size for queue in session.queues):
+    if machine.has_spe and not any(queue.size for queue in scan.queues):
         remedy = "record for longer, with a shorter period (-c), or with fewer filters in the event"
         yield Finding("no-records", "warning", "the capture holds no SPE records", remedy)
-    if not session.queues:
+    if not scan.queues:
         return
     if file.trace and file.trace.version >= 2 and not file.trace.cpus:
         yield Finding(
@@ -141,7 +128,7 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
     if not machine.timeless and not machine.clock.calibrated:
         message = "there is no TIME_CONV record, so times are raw counter ticks and the final mappings apply"
         yield Finding("no-clock", "warning", message, "record with perf 5.13 or later")
-    present = present_packets(session)
+    present = scan.counts.present
     if present and not machine.timeless and not present >> Slot.TIMESTAMP.bit & 1:
         message = "the SPE records have no timestamps, so their threads and mappings are uncertain"
         yield Finding("no-timestamp", "warning", message, "record with ts_enable=1 in the event")
@@ -158,7 +145,7 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
     sources_of_threads = (Record.SWITCH, Record.SWITCH_CPU_WIDE, Record.ITRACE_START)
     has_switches = machine.synchronized and any(len(file.tables[kind]) for kind in sources_of_threads)
     named = present >> Slot.CONTEXT.bit & 1 or has_switches
-    if present and not named and not file.raw and any(queue.tid == -1 for queue in session.queues):
+    if present and not named and not file.raw and any(queue.tid == -1 for queue in scan.queues):
         message = "there are no context packets and no usable switch records, so samples have thread -1"
         yield Finding("no-threads", "warning", message, RECORD_THREADS)
     unknown = [f"counter {index}" for index in OTHER_COUNTERS if present >> other_counter_slot(index) - 1 & 1]
@@ -170,9 +157,9 @@ def _trace_findings(session: Session) -> Iterator[Finding]:
         )
 
 
-def binary_findings(session: Session) -> Iterator[Finding]:
-    if session.machine.has_located:
-        locator = session.machine.locator
+def binary_findings(scan: Scan) -> Iterator[Finding]:
+    if scan.machine.has_located:
+        locator = scan.machine.locator
         for dso in sorted(locator.searched):
             if problem := locator.binary(dso).problem:
                 cause, _, remedy = problem.removesuffix(".").rpartition("; ")

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from perfspe.arrays import Column, Mask
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.capture.table import PLACE_FIELDS, THREAD_FIELDS, Cells, Field, Form, Table, by_name, name_field
 from perfspe.columns.batch import Batch
 from perfspe.columns.merge import in_order, merge
@@ -72,9 +72,9 @@ def sample_fields(event_names: list[str]) -> dict[str, Field]:
     )
 
 
-def sample_cells(session: Session, itrace: Itrace, table: Table) -> Iterator[list[Cells]]:
-    streams: list[Iterator[Samples]] = [session.recorded_samples()] if session.file.sample_spans else []
-    streams += [session.spe_samples(itrace)] if session.queues else []
+def sample_cells(scan: Scan, itrace: Itrace, table: Table) -> Iterator[list[Cells]]:
+    streams: list[Iterator[Samples]] = [scan.recorded_samples()] if scan.file.sample_spans else []
+    streams += [scan.spe_samples(itrace)] if scan.queues else []
     if len(streams) == 1:
         yield from map(table.read, streams[0])
         return

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perfspe.arrays import Column, Mask
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Catalog, per_distinct
 from perfspe.errors import OptionError
 from perfspe.locate.locations import NO_SYMBOL
@@ -93,18 +93,18 @@ THREAD_FIELDS = (
     Field("cpu", np.int32, lambda rows: _known(rows.cpu)),
     Field("pid", np.int32, lambda rows: _known(rows.pid)),
     Field("tid", np.int32, lambda rows: _known(rows.tid)),
-    name_field("comm", _comm, lambda session, key: session.machine.threads.name(key)),
+    name_field("comm", _comm, lambda scan, key: scan.machine.threads.name(key)),
 )
 PLACE_FIELDS = (
     name_field(
         "sym",
         lambda rows: _known(rows.location.symbol, NO_SYMBOL),
-        lambda session, symbol: session.machine.locator.symbol_name(symbol),
+        lambda scan, symbol: scan.machine.locator.symbol_name(symbol),
     ),
     name_field(
         "dso",
         lambda rows: _known(rows.location.dso, 0),
-        lambda session, dso: session.machine.locator.dsos[dso].name,
+        lambda scan, dso: scan.machine.locator.dsos[dso].name,
     ),
 )
 _IP = _address("ip", Slot.PC)
@@ -134,7 +134,7 @@ USUAL_FIELDS = by_name(
     name_field(
         "source",
         lambda rows: (rows.source, rows.spe.has(Slot.SOURCE)),
-        lambda session, number: session.machine.sources.values[number].name,
+        lambda scan, number: scan.machine.sources.values[number].name,
     ),
     _SOURCE_CODE,
 )
@@ -164,21 +164,21 @@ def choose(names: Iterable[str], fields: Mapping[str, Field]) -> list[Field]:
     return [fields[name] for name in wanted]
 
 
-def records_for(session: Session, fields: Sequence[Field]) -> Iterator[SpeRows]:
+def records_for(scan: Scan, fields: Sequence[Field]) -> Iterator[SpeRows]:
     """The records in time order.
 
     Few captures have counters of unknown index, and keeping them costs time and memory. So decoding starts
     without them, and starts again with them when the first one shows.
     """
     wanted, done = sum(field.counter_mark for field in fields), 0
-    for rows in session.records():
+    for rows in scan.records():
         if wanted and marks_in(rows) & wanted:
             break
         done += 1
         yield rows
     else:
         return
-    yield from islice(session.records(other_counters=True), done, None)
+    yield from islice(scan.records(other_counters=True), done, None)
 
 
 def marks_in(rows: SpeRows | BareRows) -> int:
@@ -189,22 +189,20 @@ def marks_in(rows: SpeRows | BareRows) -> int:
 class Table:
     """Reads fields from batches of rows. The values of a name column are indexes into its `names`."""
 
-    def __init__(self, fields: Sequence[Field], session: Session | None) -> None:
+    def __init__(self, fields: Sequence[Field], scan: Scan | None) -> None:
         self.fields = fields
         self.names: dict[str, list[str]] = {}
         """Distinct, and only ever added to. The first stands for an absent name."""
         self._numberers = {
-            field.name: self._numberer(field.name, field.spell, session) for field in fields if field.spell
+            field.name: self._numberer(field.name, field.spell, scan) for field in fields if field.spell
         }
 
     def _numberer(
-        self, name: str, spell: Callable[[Any, int], str | None], session: Session | None
+        self, name: str, spell: Callable[[Any, int], str | None], scan: Scan | None
     ) -> Callable[..., Column]:
         catalog = Catalog("")
         self.names[name] = catalog.values
-        return per_distinct(
-            lambda key: 0 if key < 0 else catalog.number(spell(session, key) or ""), 1, np.int32
-        )
+        return per_distinct(lambda key: 0 if key < 0 else catalog.number(spell(scan, key) or ""), 1, np.int32)
 
     def read(self, rows: Any) -> list[Cells]:
         read = cache(lambda source: source(rows))

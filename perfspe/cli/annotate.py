@@ -28,11 +28,9 @@ def annotate(
     Example: perfspe annotate chase_pointers perf.data
     """
     symbol, capture = _told_apart(symbol, capture)
-    with opened(capture.path, read) as session:
-        listing = analyse(
-            run(session, profile_code(session)), symbol, top, None if as_json else _NEIGHBOURHOODS
-        )
-    show(summarize(session), [listing_section(listing)], as_json, **listing.function)
+    with opened(capture.path, read) as scan:
+        listing = analyse(run(scan, profile_code(scan)), symbol, top, None if as_json else _NEIGHBOURHOODS)
+    show(summarize(scan), [listing_section(listing)], as_json, **listing.function)
 
 
 def _told_apart(first: str | None, capture: FileOptions) -> tuple[str | None, FileOptions]:

@@ -15,6 +15,6 @@ def branches(capture: FileOptions, read: ReadOptions, top: Top = None, as_json: 
     Example: perfspe branches perf.data --top 10
     """
     sites, targets = _JSON_LIMITS if as_json else _LIMITS
-    with opened(capture.path, read) as session:
-        table = run(session, analyse(session, top or sites, targets))
-    show(summarize(session), [branch_section(table)], as_json)
+    with opened(capture.path, read) as scan:
+        table = run(scan, analyse(scan, top or sites, targets))
+    show(summarize(scan), [branch_section(table)], as_json)

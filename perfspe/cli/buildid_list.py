@@ -9,6 +9,6 @@ def buildid_list(capture: FileOptions, read: ReadOptions) -> None:
     """
     from perfspe.render.perf.header import build_id_text
 
-    with opened(capture.path, read) as session:
-        text = build_id_text(session)
+    with opened(capture.path, read) as scan:
+        text = build_id_text(scan)
     write_text(text)

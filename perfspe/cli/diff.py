@@ -74,8 +74,8 @@ def diff(
 
 
 def _profile(path: str, read: ReadOptions, symfs: str | None) -> FunctionProfile:
-    with opened(path, replace(read, symfs=symfs or read.symfs)) as session:
-        return function_profile(session)
+    with opened(path, replace(read, symfs=symfs or read.symfs)) as scan:
+        return function_profile(scan)
 
 
 def _table(comparison: Comparison, top: int) -> str:

@@ -1,6 +1,7 @@
 from perfspe.cli.shared import FileOptions, ReadOptions, opened
 from perfspe.cli.stdout import write_blocks
 from perfspe.errors import OptionError
+from perfspe.quirks import NO_IMITATION, Imitation
 
 
 def dump(capture: FileOptions, read: ReadOptions) -> None:
@@ -8,10 +9,14 @@ def dump(capture: FileOptions, read: ReadOptions) -> None:
 
     Example: perfspe dump perf.data -C 0 | less
     """
+    print_dump(capture, read, NO_IMITATION)
+
+
+def print_dump(capture: FileOptions, read: ReadOptions, imitation: Imitation) -> None:
     from perfspe.render.perf.dump import dump_text
 
     if any((read.pid, read.tid, read.comms, read.dsos, read.symbols, read.time)):
         raise OptionError("the dump shows whole buffers, so of the filters only -C applies")
-    with opened(capture.path, read, streams=True) as session:
-        write_blocks(dump_text(session))
-        session.survey()
+    with opened(capture.path, read, imitation=imitation, streams=True) as scan:
+        write_blocks(dump_text(scan))
+        scan.survey()

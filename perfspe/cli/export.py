@@ -48,10 +48,10 @@ def export(
     protected = [*_files_of(paths), *filter(None, (binary, read.kallsyms, read.vmlinux))]
     with _termination_as_interrupt(), Staging(protected) as staging:
         for path in paths:
-            with opened(path, read, streams=output == STDOUT) as session:
-                if not request.add(session, path, staging):
+            with opened(path, read, streams=output == STDOUT) as scan:
+                if not request.add(scan, path, staging):
                     say("note", f"{path} repeats an earlier capture, and is exported once")
-            session.close()
+            scan.capture.close()
 
 
 def _files_of(captures: list[str]) -> Iterator[str]:

@@ -23,6 +23,6 @@ def hotspots(
 
     Example: perfspe hotspots perf.data --by srcline
     """
-    with opened(capture.path, read) as session:
-        table = rank(run(session, profile_code(session)), by, top or (_JSON_ROWS if as_json else _ROWS))
-    show(summarize(session), [hotspot_section(table, by)], as_json, by=by.value)
+    with opened(capture.path, read) as scan:
+        table = rank(run(scan, profile_code(scan)), by, top or (_JSON_ROWS if as_json else _ROWS))
+    show(summarize(scan), [hotspot_section(table, by)], as_json, by=by.value)

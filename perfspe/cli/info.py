@@ -10,8 +10,8 @@ def info(capture: FileOptions, read: ReadOptions, as_json: Json = False) -> None
     from perfspe.analysis.inspection import inspect
     from perfspe.render.terminal.info import info_json, print_info
 
-    with opened(capture.path, read, warns=False) as session:
-        found = inspect(session)
+    with opened(capture.path, read, warns=False) as scan:
+        found = inspect(scan)
     if as_json:
         write_json(info_json(found))
     else:

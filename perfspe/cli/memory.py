@@ -22,9 +22,7 @@ def memory(
 
     Example: perfspe memory perf.data --top 5
     """
-    with opened(capture.path, read) as session:
-        result = run(
-            session, analyse(session, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size)
-        )
+    with opened(capture.path, read) as scan:
+        result = run(scan, analyse(scan, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size))
     sizes = {"page_size": page_size, "line_size": line_size}
-    show(summarize(session), memory_sections(result), as_json, **sizes)
+    show(summarize(scan), memory_sections(result), as_json, **sizes)

@@ -8,13 +8,14 @@ from perfspe.analysis.report.entries import ReportMode
 from perfspe.analysis.report.keys import SORT_KEYS
 from perfspe.analysis.summary import summarize
 from perfspe.capture.filters import split_list
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.cli.messages import say
 from perfspe.cli.shared import FileOptions, Json, PerfOptions, ReadOptions, Top, opened, option
 from perfspe.cli.stdout import write_blocks, write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Record, Sample
 from perfspe.perfdata.source import InputFile
+from perfspe.quirks import NO_IMITATION, PERF_REPORT
 
 _USUAL_TOP = 5
 _TOP_FOR_ONE_EVENT = 20
@@ -106,10 +107,11 @@ def report(
         raise OptionError(
             f"report does not support -g {plain.call_graph}: it draws no caller trees, so only -g none"
         )
+    imitation = PERF_REPORT if perf.like_perf else NO_IMITATION
     if perf.dump:
-        from perfspe.cli.dump import dump
+        from perfspe.cli.dump import print_dump
 
-        dump(capture, read)
+        print_dump(capture, read, imitation)
         return
     if html is not None:
         if as_json or plain != PlainOptions() or rows != RowOptions(top=rows.top) or perf != PerfOptions():
@@ -118,20 +120,20 @@ def report(
             )
         _write_page(capture.path, read, rows.top, html)
         return
-    is_plain = (plain.stdio or plain.quiet or plain.separator is not None) and not as_json
+    is_plain = (plain.stdio or perf.like_perf or plain.quiet or plain.separator is not None) and not as_json
     query = rows.query(perf, is_plain)
     if query.top is None and not is_plain and not as_json:
         one_event = (len(query.events) == 1 and query.events != ["all"]) or (
             query.itrace and len(query.itrace.groups) < 2
         )
         query = replace(query, top=_TOP_FOR_ONE_EVENT if one_event or rows.branches else _USUAL_TOP)
-    with opened(capture.path, read, like_perf=is_plain, warns=not plain.quiet) as session:
-        result = None if stats or perf.header_only else build_report(session, query)
+    with opened(capture.path, read, imitation=imitation, warns=not plain.quiet) as scan:
+        result = None if stats or perf.header_only else build_report(scan, query)
     if stats or perf.header or perf.header_only:
-        _print_about_file(session, perf.header or perf.header_only, stats, as_json)
+        _print_about_file(scan, perf.header or perf.header_only, stats, as_json)
     if result is None:
         return
-    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in session.file.events)
+    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in scan.file.events)
     if has_chains and not plain.quiet and (plain.children or plain.call_graph is None):
         say(
             "note",
@@ -140,14 +142,14 @@ def report(
     if as_json:
         from perfspe.render.json.report import report_json
 
-        write_json(report_json(summarize(session), result))
+        write_json(report_json(summarize(scan), result))
     elif is_plain:
-        _print_plain(session, result, plain, plain.children and not has_chains, perf.header)
+        _print_plain(scan, result, plain, plain.children and not has_chains, perf.header)
     else:
         from perfspe.render.terminal.console import make_console
         from perfspe.render.terminal.report import print_report
 
-        print_report(make_console(), summarize(session), result)
+        print_report(make_console(), summarize(scan), result)
 
 
 def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
@@ -161,35 +163,31 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
         raise OptionError(
             f"--html {destination} would overwrite a capture; name the page, such as report.html"
         )
-    with opened(path, read) as session:
-        page = html_page(session, top)
+    with opened(path, read) as scan:
+        page = html_page(scan, top)
     if destination == "-":
         write_text(page)
     else:
         Path(destination).write_text(page, encoding="utf-8")
 
 
-def _print_about_file(session: Session, header: bool, stats: bool, as_json: bool) -> None:
+def _print_about_file(scan: Scan, header: bool, stats: bool, as_json: bool) -> None:
     from perfspe.render.perf.header import header_text, record_counts, stats_text
 
     if as_json and header:
         raise OptionError("the header has no JSON form; use perfspe info --json")
     if as_json:
-        write_json(record_counts(session.file))
+        write_json(record_counts(scan.file))
     else:
-        write_text(
-            (header_text(session.file) if header else "") + (stats_text(session.file) if stats else "")
-        )
+        write_text((header_text(scan.file) if header else "") + (stats_text(scan.file) if stats else ""))
 
 
-def _print_plain(
-    session: Session, result: Report, plain: PlainOptions, children: bool, has_header: bool
-) -> None:
+def _print_plain(scan: Scan, result: Report, plain: PlainOptions, children: bool, has_header: bool) -> None:
     from perfspe.render.perf.report import PlainStyle, report_text
 
-    children &= session.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
+    children &= scan.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
     # perf settles its columns before it has read a pipe's events.
-    children &= not session.file.header.pipe
+    children &= not scan.file.header.pipe
     layout = PlainStyle(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
-    lost = sum(session.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
-    write_blocks(report_text(result, layout, session.options.filters, lost))
+    lost = sum(scan.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
+    write_blocks(report_text(result, layout, scan.filters, lost))

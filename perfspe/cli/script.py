@@ -4,6 +4,7 @@ from typing import Annotated
 from perfspe.cli.shared import FileOptions, PerfOptions, ReadOptions, opened, option
 from perfspe.cli.stdout import write_blocks, write_text
 from perfspe.perfdata.layouts import Record
+from perfspe.quirks import NO_IMITATION, PERF_SCRIPT
 from perfspe.render.script.field_list import OWN_FIELDS, PERF_FIELDS, FieldList
 
 _FIELDS = (
@@ -37,10 +38,11 @@ def script(
     from perfspe.render.perf.samples import TimeFormat
     from perfspe.render.script.lines import Script, script_text
 
+    imitation = PERF_SCRIPT if perf.like_perf else NO_IMITATION
     if perf.dump:
-        from perfspe.cli.dump import dump
+        from perfspe.cli.dump import print_dump
 
-        dump(capture, read)
+        print_dump(capture, read, imitation)
         return
     side_band = [
         *(Record.MMAP, Record.MMAP2) * maps,
@@ -50,12 +52,10 @@ def script(
     ]
     field_list, time_format = FieldList.parse(fields or ()), TimeFormat(ns, reltime)
     request = Script(field_list, perf.synthesis, time_format, not hide_chains, side_band, sys.stdout.isatty())
-    with opened(
-        capture.path, read, like_perf=not field_list.is_table, streams=True, relative_time=reltime
-    ) as session:
+    with opened(capture.path, read, imitation=imitation, streams=True, relative_time=reltime) as scan:
         if perf.header or perf.header_only:
             from perfspe.render.perf.header import header_text
 
-            write_text(header_text(session.file))
+            write_text(header_text(scan.file))
         if not perf.header_only:
-            write_blocks(script_text(session, request))
+            write_blocks(script_text(scan, request))

@@ -12,9 +12,11 @@ import typer
 
 from perfspe.capture.filters import Filters, parse_cpus, parse_ids, split_list
 from perfspe.capture.health import NO_MATCH, Finding, check_losses, findings
-from perfspe.capture.session import Options, Session
+from perfspe.capture.opened import OpenCapture, Options
+from perfspe.capture.scan import Scan
 from perfspe.cli.messages import ProgressBar, say
 from perfspe.errors import MissingDataError, OptionError
+from perfspe.quirks import NO_IMITATION, Imitation
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
 from perfspe.symbols import SearchPaths
 
@@ -106,7 +108,7 @@ class ReadOptions:
         ),
     ] = None
 
-    def options(self, like_perf: bool = False, relative_time: bool = False) -> Options:
+    def options(self, imitation: Imitation = NO_IMITATION, relative_time: bool = False) -> Options:
         paths = SearchPaths(self.symfs, self.kallsyms, self.vmlinux, self.buildid_dir, demangle=self.demangle)
         ids = parse_ids("--pid", self.pid), parse_ids("--tid", self.tid), parse_cpus(self.cpu)
         filters = Filters(
@@ -117,7 +119,7 @@ class ReadOptions:
             self.time,
             relative_time,
         )
-        return Options(self.raw, self.cpu_model, paths, filters, like_perf)
+        return Options(self.raw, self.cpu_model, paths, filters, imitation)
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,9 @@ class PerfOptions:
     header_only: Annotated[bool, option("--header-only", text="Print the capture's header and stop.")] = False
     dump: Annotated[
         bool, option("-D", "--dump-raw-trace", text="Print the packet dump, as perfspe dump does.")
+    ] = False
+    like_perf: Annotated[
+        bool, option("--like-perf", text="Print what perf 7.3 prints, with its mistakes.")
     ] = False
 
     @property
@@ -169,11 +174,11 @@ def opened(
     path: str,
     read: ReadOptions,
     *,
-    like_perf: bool = False,
+    imitation: Imitation = NO_IMITATION,
     streams: bool = False,
     warns: bool = True,
     relative_time: bool = False,
-) -> Iterator[Session]:
+) -> Iterator[Scan]:
     """Opens a capture; on leaving, says what was lost or is missing.
 
     Compute inside the block and print after it. A command that `streams` its results to a terminal gets
@@ -181,22 +186,22 @@ def opened(
     """
     progress = ProgressBar()
     with closing(progress):
-        session = Session(path, read.options(like_perf, relative_time), progress)
+        scan = Scan(OpenCapture.open(path, read.options(imitation, relative_time), progress), progress)
         if streams and sys.stdout.isatty():
             progress.close()
         try:
-            yield session
+            yield scan
         except MissingDataError:
             # If damage or a filter is why the data is missing, that is the thing to say.
-            check_losses(session)
-            if session.filters_match_nothing:
-                raise MissingDataError(f"{session.file.name}: {NO_MATCH}") from None
+            check_losses(scan)
+            if scan.filters_match_nothing:
+                raise MissingDataError(f"{scan.file.name}: {NO_MATCH}") from None
             raise
-    lost = check_losses(session, read.strict)
+    lost = check_losses(scan, read.strict)
     if warns:
-        _warn([finding for finding in findings(session) if finding.severity != "loss"])
+        _warn([finding for finding in findings(scan) if finding.severity != "loss"])
     if lost and warns:
-        say("warning", f"{session.file.name}: {lost}; perfspe info gives the remedies")
+        say("warning", f"{scan.file.name}: {lost}; perfspe info gives the remedies")
 
 
 def _warn(found: list[Finding]) -> None:

@@ -23,6 +23,6 @@ def sharing(
     Example: perfspe sharing perf.data --line-size 128
     """
     lines, accesses = _JSON_LIMITS if as_json else _LIMITS
-    with opened(capture.path, read) as session:
-        table = run(session, analyse(session, top or lines, accesses, line_size))
-    show(summarize(session), [sharing_section(table)], as_json, line_size=line_size)
+    with opened(capture.path, read) as scan:
+        table = run(scan, analyse(scan, top or lines, accesses, line_size))
+    show(summarize(scan), [sharing_section(table)], as_json, line_size=line_size)

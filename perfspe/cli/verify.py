@@ -48,8 +48,8 @@ def verify(
             source = Saved(Path(against))
         demangle = read.demangle and not source.manifest.traits.is_older
         read = replace(read, kallsyms=pinned_kallsyms(read.options().paths, scratch), demangle=demangle)
-        with opened(capture.path, read, like_perf=True, warns=False) as session:
-            outcome = compare(capture.path, session, source)
+        with opened(capture.path, read, warns=False) as scan:
+            outcome = compare(capture.path, scan, source)
     # A reader that has left must not turn a difference into success.
     with suppress(BrokenPipeError):
         if as_json:

@@ -8,7 +8,7 @@ from functools import partial
 
 from perfspe.analysis.address_profile import address_profile
 from perfspe.analysis.binary_edges import binary_edges
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.capture.table import RECORD_FIELDS, Field, choose
 from perfspe.errors import OptionError
 from perfspe.export.bolt import bolt_blocks
@@ -37,16 +37,16 @@ class Target:
             file.writelines(blocks())
 
 
-def _parquet(session: Session, target: Target) -> None:
+def _parquet(scan: Scan, target: Target) -> None:
     with target.staging.file(target.path) as file:
-        write_parquet(file, session, target.fields)
+        write_parquet(file, scan, target.fields)
 
 
-def _text(dialect: Dialect, session: Session, target: Target) -> None:
-    target.write(lambda: text_blocks(dialect, session, target.fields))
+def _text(dialect: Dialect, scan: Scan, target: Target) -> None:
+    target.write(lambda: text_blocks(dialect, scan, target.fields))
 
 
-def _spe_parser(session: Session, target: Target) -> None:
+def _spe_parser(scan: Scan, target: Target) -> None:
     with ExitStack() as stack:
         files = {
             SpeParserText(layout): stack.enter_context(target.staging.file(target.path + layout.suffix))
@@ -54,22 +54,22 @@ def _spe_parser(session: Session, target: Target) -> None:
         }
         for text, file in files.items():
             file.write(text.header())
-        for rows in session.records():
+        for rows in scan.records():
             for text, file in files.items():
                 file.writelines(text.lines(rows))
 
 
-def _bolt(session: Session, target: Target) -> None:
-    target.write(lambda: bolt_blocks(binary_edges(session, target.binary)))
+def _bolt(scan: Scan, target: Target) -> None:
+    target.write(lambda: bolt_blocks(binary_edges(scan, target.binary)))
 
 
-def _pprof(session: Session, target: Target) -> None:
-    target.write(lambda: [pprof_bytes(address_profile(session))])
+def _pprof(scan: Scan, target: Target) -> None:
+    target.write(lambda: [pprof_bytes(address_profile(scan))])
 
 
 @dataclass(frozen=True)
 class ExportFormat:
-    write: Callable[[Session, Target], None]
+    write: Callable[[Scan, Target], None]
     suffixes: tuple[str, ...] = ()
     has_columns: bool = False
     is_text: bool = False
@@ -115,18 +115,18 @@ class Export:
         if reason := next((reason for reason, applies in refusals.items() if applies), None):
             raise OptionError(reason)
 
-    def add(self, session: Session, path: str, staging: Staging) -> bool:
+    def add(self, scan: Scan, path: str, staging: Staging) -> bool:
         """Stages the output for the capture at `path`. False if that capture was already added."""
-        session.require_spe()
+        scan.require_spe()
         output = self._output
         if self._is_dataset:
-            directory = os.path.join(output, partition(session.file, path))
+            directory = os.path.join(output, partition(scan.file, path))
             if directory in self._partitions:
                 return False
             self._partitions.add(directory)
             staging.make_directory(directory)
             output = os.path.join(directory, "records.parquet")
-        self._format.write(session, Target(staging, output, self._fields, self._binary))
+        self._format.write(scan, Target(staging, output, self._fields, self._binary))
         return True
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import starmap
 from typing import BinaryIO
 
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.capture.table import RECORD_FIELDS, Cells, Field, Form, Table, records_for
 from perfspe.export.arrow import ArrowBatches, load_pyarrow
 
@@ -16,10 +16,10 @@ _BUFFER_BYTES = 1 << 22
 _CLUSTERED = ("time", "pid", "tid")
 
 
-def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> None:
+def write_parquet(file: BinaryIO, scan: Scan, chosen: Sequence[Field]) -> None:
     """Writes each row group while the next is being decoded."""
     fields = chosen or list(RECORD_FIELDS.values())
-    table = Table(fields, session)
+    table = Table(fields, scan)
     convert = ArrowBatches(table)
     # Each write to a Python file waits for the interpreter, and Parquet makes thousands of small ones.
     buffered = load_pyarrow().output_stream(file, compression=None, buffer_size=_BUFFER_BYTES)
@@ -35,7 +35,7 @@ def write_parquet(file: BinaryIO, session: Session, chosen: Sequence[Field]) -> 
     )
     with buffered, writer, ThreadPoolExecutor(1) as worker:
         writing: Future[None] | None = None
-        for group in starmap(convert, _row_groups(map(table.read, records_for(session, fields)))):
+        for group in starmap(convert, _row_groups(map(table.read, records_for(scan, fields)))):
             if writing:
                 writing.result()
             writing = worker.submit(writer.write_batch, group)

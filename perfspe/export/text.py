@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
-from perfspe.capture.health import present_packets
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.capture.table import COUNTER_FIELDS, USUAL_FIELDS, Field, Form, Table, records_for
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
 from perfspe.loops.protocol import Bytes
@@ -41,24 +40,24 @@ CSV = Dialect(True, "", "", _csv_name)
 JSON_LINES = Dialect(False, '"{}":', "null", partial(json.dumps, ensure_ascii=False), '"', "{", "}")
 
 
-def text_blocks(dialect: Dialect, session: Session, chosen: Sequence[Field]) -> Iterator[Bytes]:
-    fields = chosen or [*USUAL_FIELDS.values(), *_counters_in(session)]
-    lines = _Lines(dialect, fields, session)
+def text_blocks(dialect: Dialect, scan: Scan, chosen: Sequence[Field]) -> Iterator[Bytes]:
+    fields = chosen or [*USUAL_FIELDS.values(), *_counters_in(scan)]
+    lines = _Lines(dialect, fields, scan)
     if dialect.has_header:
         yield (",".join(field.name for field in fields) + "\n").encode()
-    yield from map(lines, records_for(session, fields))
+    yield from map(lines, records_for(scan, fields))
 
 
-def _counters_in(session: Session) -> list[Field]:
+def _counters_in(scan: Scan) -> list[Field]:
     """Takes a quick pass, since the first line names the columns."""
-    session.survey()
-    return [field for field in COUNTER_FIELDS if present_packets(session) & field.counter_mark]
+    scan.survey()
+    return [field for field in COUNTER_FIELDS if scan.counts.present & field.counter_mark]
 
 
 class _Lines:
-    def __init__(self, dialect: Dialect, fields: Sequence[Field], session: Session) -> None:
+    def __init__(self, dialect: Dialect, fields: Sequence[Field], scan: Scan) -> None:
         self._dialect = dialect
-        self._session = session
+        self._scan = scan
         self._leads = {
             field.name: ("," if position else dialect.opening) + dialect.key.format(field.name)
             for position, field in enumerate(fields)
@@ -84,7 +83,7 @@ class _Lines:
 
     def _column(self, field: Field) -> Callable[[SpeRows], list[Piece]]:
         dialect, lead, quote = self._dialect, self._leads[field.name], self._dialect.address_quote
-        table = Table([field], self._session)
+        table = Table([field], self._scan)
         if field.form == Form.NAME:
             names = table.names[field.name]
             labels = Labels(lambda number: lead + (dialect.name(names[number]) if number else dialect.null))

@@ -11,27 +11,33 @@ from perfspe.columns.history import epochs
 from perfspe.columns.numbering import Catalog, Memo
 from perfspe.locate import dsos
 from perfspe.locate.dsos import KERNEL_NAME, UNKNOWN, Dso
-from perfspe.locate.locations import NO_SYMBOL, Locations, Sites
+from perfspe.locate.locations import KERNEL_HALF, NO_SYMBOL, Locations, Sites
 from perfspe.perfdata.file import PerfFile
-from perfspe.perfdata.layouts import Mode
-from perfspe.symbols import Binaries, Binary, BinaryKind, SearchPaths, SourceLine, SymbolTable
+from perfspe.perfdata.layouts import Mode, Record
+from perfspe.quirks import Imitation, Quirk
+from perfspe.symbols import Binaries, Binary, BinaryKind, Frames, SearchPaths, SymbolTable
 from perfspe.timeline.maps import MAP, MapIndex, map_table
 from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
 
 _MOST_SITES = 1 << 19
-_UPPER_HALF = 1 << 63
+
+
+def binaries_of(file: PerfFile, paths: SearchPaths) -> Binaries:
+    """With the symbols that the capture itself holds: simpleperf's, and those of generated kernel code."""
+    embedded: dict[bytes, Callable[[], SymbolTable]] = {}
+    if Quirk.NEARBY_SYMBOLS not in paths.quirks:
+        for path, listed in file.simpleperf.files().items():
+            embedded[path] = partial(SymbolTable.from_entries, *listed.entries(), paths.demangle)
+    for name, size in file.tables[Record.KSYMBOL][["name", "len"]].tolist():
+        embedded[file.names[name]] = partial(SymbolTable.from_entries, [0], [size], [file.names[name]], False)
+    return Binaries(paths, embedded)
 
 
 class Locator:
-    """With `like_perf`, modules below the kernel's text count as user space, and so stay unknown."""
-
-    def __init__(self, file: PerfFile, threads: Threads, paths: SearchPaths, like_perf: bool) -> None:
-        self._like_perf = like_perf
-        self._embedded: dict[bytes, Callable[[], SymbolTable]] = {
-            path: partial(SymbolTable.from_entries, *embedded.entries(), paths.demangle)
-            for path, embedded in file.simpleperf.files().items()
-        }
-        self._binaries = Binaries(paths, self._embedded)
+    def __init__(self, file: PerfFile, threads: Threads, binaries: Binaries, imitation: Imitation) -> None:
+        self._misses_low_modules = Quirk.LOW_MODULES in imitation
+        self._binaries = binaries
+        self.threads = threads
         maps = map_table(file, threads)
         catalog = Catalog(UNKNOWN)
         self.dsos: list[Dso] = catalog.values
@@ -67,9 +73,8 @@ class Locator:
             if space != KERNEL_SPACE:
                 yield user(name, inline, pid if code and dsos.is_memory(path) else None)
                 continue
-            start, end, pgoff = maps[["start", "end", "pgoff"]][row].item()
+            start, pgoff = maps[["start", "pgoff"]][row].item()
             if is_symbol:
-                self._embedded[path] = partial(SymbolTable.from_entries, [0], [end - start], [path], False)
                 yield 0 if maps["is_removal"][row] else catalog.number(dsos.kernel_symbol_dso(path))
             else:
                 listed_as = KERNEL_NAME if path.startswith(KERNEL_NAME[:-1]) else path
@@ -95,13 +100,17 @@ class Locator:
         symbols = self.binary(self.map_dso[self._kernel_map]).symbols
         if len(symbols):
             first, last = int(symbols.starts[0]), int(symbols.ends[-1])
-            return (first, last) if self._like_perf else (min(first, start or first), max(last, end))
+            return (first, last) if self._misses_low_modules else (min(first, start or first), max(last, end))
         return (start, end) if end or self._kernel_map < 0 else (0, (1 << 64) - 1)
 
     def modes(self, addresses: Column) -> Column:
         """Whether each address is the kernel's or the user's, as SPE samples are classed."""
-        in_kernel = addresses >= _UPPER_HALF
-        if self._like_perf and in_kernel.any() and len(self.binary(self.map_dso[self._kernel_map]).symbols):
+        in_kernel = addresses >= KERNEL_HALF
+        if (
+            self._misses_low_modules
+            and in_kernel.any()
+            and len(self.binary(self.map_dso[self._kernel_map]).symbols)
+        ):
             in_kernel &= addresses >= self._kernel_extent[0]
         return np.uint8(Mode.USER) - in_kernel
 
@@ -156,15 +165,13 @@ class Locator:
             self._names[symbol] = (self.searched.get(dso) or self.binary(dso).symbols).name(index)
         return self._names[symbol]
 
-    def source_lines(self, numbers: Column, offsets: Column) -> list[SourceLine | None]:
-        """The source line at each dso and offset. Ask for many at once: each call may start a program."""
-        lines: list[SourceLine | None] = [None] * len(offsets)
+    def frames(self, numbers: Column, offsets: Column) -> list[Frames]:
+        """The source frames at each dso and offset. Ask for many at once: each call may start a program."""
+        stacks: list[Frames] = [()] * len(offsets)
         for _, binary, rows in self.by_dso(numbers):
-            for row, line in zip(
-                rows.tolist(), binary.source_lines(offsets[rows].astype(np.uint64)), strict=True
-            ):
-                lines[row] = line
-        return lines
+            for row, stack in zip(rows.tolist(), binary.frames(offsets[rows].astype(np.uint64)), strict=True):
+                stacks[row] = stack
+        return stacks
 
 
 def _spaces_in(modes: Column, spaces: Column) -> Column:

@@ -5,13 +5,13 @@ A variable is placed by the load address of its binary's code, so the capture ne
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from perfspe.analysis.aggregates.instructions import KERNEL_HALF
-from perfspe.analysis.views.table import Columns
 from perfspe.arrays import Column
-from perfspe.samples.machine import Machine
+from perfspe.locate.locations import KERNEL_HALF
+from perfspe.locate.locator import Locator
 from perfspe.symbols import BinaryKind
 from perfspe.timeline.maps import MapIndex
 
@@ -21,8 +21,8 @@ NO_VARIABLE = -1
 class Variables:
     """A variable is its dso times 2**32 plus its index in the binary's table."""
 
-    def __init__(self, machine: Machine) -> None:
-        self._locator = locator = machine.locator
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
         kinds = [dso.id.kind for dso in locator.dsos]
         self._kernel = max((dso for dso, kind in enumerate(kinds) if kind == BinaryKind.KERNEL), default=0)
         is_file = np.array([kind == BinaryKind.FILE for kind in kinds]).take(locator.map_dso)
@@ -34,7 +34,7 @@ class Variables:
         images["end"] = self._bias + sizes
         images["start"] = np.minimum(images["start"], self._bias)
         images["end"] = np.where(sizes, np.maximum(images["end"], images["start"]), images["start"])
-        self._index = MapIndex(images, machine.threads)
+        self._index = MapIndex(images, locator.threads)
         self._starts, self._ends = np.sort(images["start"]), np.sort(images["end"])
 
     def _extent(self, dso: int, pgoff: int) -> tuple[int, int]:
@@ -72,7 +72,7 @@ class Variables:
             for dso, index in _parts(variables)
         ]
 
-    def describe(self, variables: Column) -> Columns:
+    def describe(self, variables: Column) -> dict[str, list[Any]]:
         tables = [(self._locator.binary(dso).variables, index) for dso, index in _parts(variables)]
         return {
             "variable": self.names(variables),
@@ -86,9 +86,8 @@ def _parts(variables: Column) -> list[tuple[int, int]]:
 
 
 def mapping_names(
-    machine: Machine, spaces: Column, addresses: Column, merge_times: Column
+    locator: Locator, spaces: Column, addresses: Column, merge_times: Column
 ) -> list[str | None]:
-    locator = machine.locator
     dsos = locator.locate(spaces, locator.modes(addresses), addresses, merge_times).dso
     return [
         locator.dsos[dso].name if dso else "[kernel]" if address >= KERNEL_HALF else None

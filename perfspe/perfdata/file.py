@@ -72,6 +72,8 @@ class PerfFile:
         self.record_counts: Counter[int] = Counter()
         self.sample_counts: Counter[int] = Counter()
         self.sample_spans: list[SampleSpan] = []
+        self.rounds: list[int] = []
+        """The `order` of each FINISHED_ROUND record."""
         self.ids = EventIds(self.events, {})
         self._side_band = SideBandParser(self.damage)
         self.names = self._side_band.names.values
@@ -83,10 +85,13 @@ class PerfFile:
         }
 
     @property
+    def has_times(self) -> bool:
+        return any(Sample.TIME in event.sample_type for event in self.events)
+
+    @property
     def timed(self) -> bool:
         """Whether side-band records carry times, so that they can be ordered among samples."""
-        has_time = any(Sample.TIME in event.sample_type for event in self.events)
-        return has_time and bool(self.events[0].flag("sample_id_all"))
+        return self.has_times and bool(self.events[0].flag("sample_id_all"))
 
     @property
     def pmus(self) -> dict[int, str]:
@@ -164,6 +169,7 @@ class PerfFile:
             counts = np.bincount(kinds.searchsorted(chunk.types))
             present = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
             self.record_counts.update(present)
+            self.rounds += (chunk.rows(Record.FINISHED_ROUND) + order).tolist()
             if rows := chunk.rows(*_METADATA).tolist():
                 self._take_metadata(chunk, rows)
             for kind in BODIES.keys() & present:

@@ -59,13 +59,15 @@ class Itrace:
     stack_depth: int = 0
     call_chains: bool = True
     """Whether perf would expect call chains, and so print Children and Self."""
+    lacks_period: bool = False
+    """Whether letters were given, but no period."""
 
     @classmethod
     def parse(cls, text: str | None) -> "Itrace":
         """None is the default; the empty text is perf's bare `--itrace`."""
         if text is None:
             return cls()
-        letters, period, depth, at = set(), 1, 0, 0
+        letters, period, depth, at = set(), 0, 0, 0
         while at < len(text):
             token = _TOKEN.match(text, at)
             if not token:
@@ -73,13 +75,13 @@ class Itrace:
             if token[2] not in (None, "i"):
                 raise OptionError(f"--itrace: SPE periods count records, not time; write i{token[1]}i")
             letters.add("b" if text[at] in "cr" else text[at])
-            period = max(int(token[1]), 1) if token[1] else period
+            period = int(token[1]) if token[1] else period
             depth = int(token[4] or _FULL_DEPTH) if token[3] == "l" else depth
             at = token.end()
         groups = tuple(
             group for group in PERF_GROUPS if (group.letter in letters if text else group != INSTRUCTIONS)
         )
-        return cls(groups, period, depth, "g" in letters)
+        return cls(groups, max(period, 1), depth, "g" in letters, lacks_period=bool(text) and not period)
 
 
 NO_ITRACE = Itrace((), call_chains=False)

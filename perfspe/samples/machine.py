@@ -7,49 +7,69 @@ import numpy as np
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
 from perfspe.columns.numbering import Catalog, per_distinct
-from perfspe.locate.locator import Locator
+from perfspe.locate.locator import Locator, binaries_of
 from perfspe.perfdata.auxtrace import SPE, SpeCpu
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
-from perfspe.perfdata.layouts import Record, Sample
+from perfspe.perfdata.layouts import Record
+from perfspe.quirks import Imitation, Quirk
 from perfspe.samples import data_source
 from perfspe.samples.data_source import DataSource
 from perfspe.spe.cores import Core, core_of, parse_cpu_model
-from perfspe.symbols import SearchPaths
+from perfspe.spe.operations import PLAIN, Class, operation
+from perfspe.symbols import NAMING_QUIRKS, Binaries, SearchPaths
 from perfspe.timeline.clock import Clock
 from perfspe.timeline.running import Running
 from perfspe.timeline.threads import Threads
+
+# perf reads the bits for a call and a return as those for ASE and SVE.
+_MISTAKEN_FOR = {"call": 0x04, "return": 0x08}
 
 
 class Machine:
     """Threads and mappings are worked out only if something asks for them."""
 
-    def __init__(self, file: PerfFile, paths: SearchPaths, cpu_model: str | None, like_perf: bool) -> None:
+    def __init__(
+        self,
+        file: PerfFile,
+        paths: SearchPaths,
+        cpu_model: str | None,
+        imitation: Imitation,
+        shared: dict[SearchPaths, Binaries] | None = None,
+    ) -> None:
+        """`shared` holds binaries that other imitations of the same file have read."""
         self.file = file
         # As in perf, a symfs of / is the host itself.
         symfs = None if paths.symfs == "/" else paths.symfs
-        self._paths = replace(paths, symfs=symfs, capture_dir=file.directory)
+        quirks = imitation.quirks & NAMING_QUIRKS
+        self._paths = replace(paths, symfs=symfs, capture_dir=file.directory, quirks=quirks)
+        self._cpu_model = cpu_model
         self._given_midr = None if cpu_model is None else parse_cpu_model(cpu_model)
-        self.like_perf = like_perf
-        self.forgets_exited_threads = False
-        """Set this before the first row is read."""
+        self._shared = {} if shared is None else shared
+        self.imitation = imitation
         self.has_spe = file.trace is not None and file.trace.kind == SPE
-        self.timeless = not any(Sample.TIME in event.sample_type for event in file.events)
+        self.timeless = not file.has_times
         self.clock = Clock.of(file.time_conv)
-        self.running = Running(file)
+        self.running = Running(file, imitation)
         self.buffer_cpu = file.tables[Record.AUXTRACE]["cpu"].astype(np.int64)
         self.sources: Catalog[DataSource] = Catalog(DataSource())
         """The values of the `source` column; 0 is unknown."""
         self.data_src = per_distinct(self._data_src, 4)
         self.source = per_distinct(self._source, 5, np.int64)
+        self.memory_op = per_distinct(self._memory_op, 1, np.int64)
+
+    def imitating(self, imitation: Imitation) -> "Machine":
+        return Machine(self.file, self._paths, self._cpu_model, imitation, self._shared)
 
     @lazy
     def threads(self) -> Threads:
-        return Threads(self.file, self.forgets_exited_threads)
+        return Threads(self.file, Quirk.EXITED_THREADS in self.imitation and self.file.trace is None)
 
     @lazy
     def locator(self) -> Locator:
-        return Locator(self.file, self.threads, self._paths, self.like_perf)
+        if self._paths not in self._shared:
+            self._shared[self._paths] = binaries_of(self.file, self._paths)
+        return Locator(self.file, self.threads, self._shared[self._paths], self.imitation)
 
     @property
     def has_located(self) -> bool:
@@ -92,6 +112,13 @@ class Machine:
     @property
     def buffer_model(self) -> Column:
         return self._models[1]
+
+    def _memory_op(self, op_code: int) -> int:
+        """The operation that the imitated perf takes this one for."""
+        op = operation(op_code)
+        if op.subclass in _MISTAKEN_FOR and Quirk.CALLS_AS_MEMORY in self.imitation:
+            return _MISTAKEN_FOR[op.subclass]
+        return PLAIN if op.kind == Class.OTHER and op.simd in self.imitation.simd_not_memory else op_code
 
     def _data_src(self, model: int, op: int, code: int, events: int) -> int:
         return data_source.data_src(*self._models[0][model], op, code, events)

@@ -14,7 +14,7 @@ from perfspe.timeline.queues import BATCH_ROWS
 
 
 def recorded_samples(file: PerfFile, progress: Progress | None) -> Iterator[Batch]:
-    """Samples with a `merge_time`. One that reads a group's counters gives a sample for each that advanced."""
+    """Samples with a `merge_time`. One that reads a group gives a sample for each counter that advanced."""
     spans = file.sample_spans
     total, done = sum(span.end - span.start for span in spans), 0
     counters = _Counters(file)

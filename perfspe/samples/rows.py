@@ -1,5 +1,6 @@
 """Batches of SPE records and of ordinary samples, with their threads and locations."""
 
+import os
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,8 @@ from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import Batch, lazy
 from perfspe.columns.history import LATEST
 from perfspe.locate.locations import Locations
+from perfspe.perfdata.features import Feature
+from perfspe.quirks import NO_IMITATION, Quirk
 from perfspe.samples.data_source import DECIDING_EVENTS
 from perfspe.samples.machine import Machine
 from perfspe.spe.operations import Class
@@ -17,8 +20,9 @@ from perfspe.timeline.threads import NO_SPACE
 
 # perf keeps only this much of a data source packet.
 _SOURCE_CODE_BITS = 0xFFFF
+_OPERATION_BITS = np.uint64(0x1F)
 # Columns that cost more to look up again than to copy.
-_WORTH_KEEPING = ("thread", "space", "source", "location")
+_WORTH_KEEPING = ("thread", "space", "source", "location", "data_src")
 
 
 def _stored(name: str) -> lazy[Column]:
@@ -35,7 +39,6 @@ class Rows:
     merge_time = _stored("merge_time")
     """Where the row falls among the side-band records."""
     time = _stored("time")
-    cpu = _stored("cpu")
     pid = _stored("pid")
     tid = _stored("tid")
     ip = _stored("ip")
@@ -59,6 +62,16 @@ class Rows:
 
     def where(self, wanted: Mask) -> Self:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    @lazy
+    def cpu(self) -> Column:
+        cpus, file = self.batch["cpu"], self.machine.file
+        lacks_count = file.header.pipe and Feature.NRCPUS not in file.features
+        if not lacks_count or Quirk.READER_CPUS not in self.machine.imitation:
+            return cpus
+        # perf asks the host for its count of CPUs only once it has printed a sample.
+        is_first = self.time <= min((span.earliest for span in file.sample_spans), default=0)
+        return np.where(is_first | (cpus < (os.cpu_count() or 1)), cpus, 0)
 
     @lazy
     def thread(self) -> Column:
@@ -101,9 +114,9 @@ class SpeRows(Rows):
         if not self.machine.synchronized:
             return np.full(len(self), LATEST)
         merge_times = self.machine.clock.last_nanosecond(self.batch["merge_time"].view(np.uint64))
-        if self.machine.like_perf or self.batch["merge_time"].all():
+        if Quirk.NO_TIMESTAMP in self.machine.imitation or self.batch["merge_time"].all():
             return merge_times
-        # perf puts records with no timestamp before everything, where most have no mapping yet.
+        # Before everything, most such records would have no mapping yet.
         return np.where(self.batch["merge_time"] == 0, LATEST, merge_times)
 
     @lazy
@@ -117,7 +130,9 @@ class SpeRows(Rows):
     @lazy
     def tid(self) -> Column:
         named, context = self.spe.has(Slot.CONTEXT), self.spe.payload(Slot.CONTEXT).astype(np.int32)
-        if not self.machine.timeless and named.all():
+        if self.machine.timeless and Quirk.TIMELESS_CONTEXT in self.machine.imitation:
+            named = np.zeros(len(self), bool)
+        if named.all():
             return context.astype(np.int64)
         running = self.machine.running.tids(
             self.cpu,
@@ -125,9 +140,8 @@ class SpeRows(Rows):
             self.batch["buffer"],
             self.machine.synchronized,
         )
-        if self.machine.timeless:
-            # perf then ignores the packet. Elsewhere than in its layouts, it still beats no thread at all.
-            named = named & (running == -1) & (self.machine.file.raw or not self.machine.like_perf)
+        if Quirk.STALE_CONTEXT in self.machine.imitation:
+            running = np.where(self.batch["stale_context"] != -1, self.batch["stale_context"], running)
         return np.where(named, context, running)
 
     @lazy
@@ -165,9 +179,28 @@ class SpeRows(Rows):
         return self.spe.phys_addr
 
     @lazy
+    def memory_op(self) -> Column:
+        """The operation that decides whether a record is `memory` or SIMD. Only imitation changes it."""
+        if self.machine.imitation == NO_IMITATION:
+            return self.spe.op
+        load, store = self.batch["load_op"], self.batch["store_op"]
+        return self.machine.memory_op(np.where(load >= 0, load, np.where(store >= 0, store, self.spe.op)))
+
+    @lazy
     def data_src(self) -> Column:
+        word = self._data_src(self.memory_op)
+        if (
+            Quirk.DAMAGED_RECORDS not in self.machine.imitation
+            or (store := self.batch["store_op"]).max(initial=-1) < 0
+        ):
+            return word
+        # Of a load that ran on into a store, perf gives the load's operation and the store's level.
+        stored = self._data_src(np.maximum(store, 0))
+        return np.where((store < 0) | (word == 0), word, word & _OPERATION_BITS | stored & ~_OPERATION_BITS)
+
+    def _data_src(self, ops: Column) -> Column:
         code = self.spe.payload(Slot.SOURCE) & _SOURCE_CODE_BITS
-        return self.machine.data_src(self._model, self.spe.op, code, self.spe.events & DECIDING_EVENTS)
+        return self.machine.data_src(self._model, ops, code, self.spe.events & DECIDING_EVENTS)
 
     @lazy
     def source(self) -> Column:

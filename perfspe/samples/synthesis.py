@@ -7,6 +7,7 @@ import numpy as np
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import Ragged, lazy
 from perfspe.columns.numbering import per_distinct
+from perfspe.quirks import Quirk
 from perfspe.samples.branches import branch_stacks
 from perfspe.samples.itrace import BRANCH, INSTRUCTIONS, MEMORY, Itrace
 from perfspe.samples.rows import Rows, SpeRows
@@ -14,7 +15,7 @@ from perfspe.spe.operations import Class, operation
 
 
 class Samples:
-    """Ordinary samples, one for each row. Events are numbered as in `Session.event_names`."""
+    """Ordinary samples, one for each row. Events are numbered as in `Scan.event_names`."""
 
     fixed_period: int | None = None
 
@@ -63,12 +64,13 @@ class Samples:
 class SpeSamples(Samples):
     rows: SpeRows
 
-    def __init__(self, rows: SpeRows, members: Column, itrace: Itrace, first_event: int) -> None:
+    def __init__(self, rows: SpeRows, members: Column, itrace: Itrace) -> None:
         """`members` holds each record's groups as a bit set."""
         super().__init__(rows)
         self._itrace = itrace
-        self._first_event = first_event
-        self.fixed_period = itrace.period
+        self._first_event = len(rows.machine.file.events)
+        has_no_period = itrace.lacks_period and Quirk.PERIOD_ZERO in rows.machine.imitation
+        self.fixed_period = 0 if has_no_period else itrace.period
         self.members = members
 
     @lazy
@@ -93,7 +95,7 @@ class SpeSamples(Samples):
 
     @lazy
     def period(self) -> Column:
-        return np.full(len(self.rows), self._itrace.period, np.uint64)
+        return np.full(len(self.rows), self.fixed_period, np.uint64)
 
     @lazy
     def follows_target(self) -> Mask:
@@ -126,11 +128,11 @@ def set_bits(sets: Column) -> tuple[Column, Column]:
 
 
 class Synthesizer:
-    def __init__(self, itrace: Itrace, first_event: int) -> None:
+    def __init__(self, itrace: Itrace) -> None:
         self._itrace = itrace
-        self._first_event = first_event
         self._events = sum(group.event_mask for group in itrace.groups)
         self._members = per_distinct(self._groups_of, 1, np.uint16 if len(itrace.groups) <= 16 else np.uint32)
+        self._branch_bit = sum(1 << bit for bit, group in enumerate(itrace.groups) if group == BRANCH)
 
     def _groups_of(self, key: int) -> int:
         op_code, events = divmod(key, 1 << 32)
@@ -141,12 +143,25 @@ class Synthesizer:
         )
 
     def __call__(self, rows: SpeRows) -> SpeSamples:
-        members = np.ones(len(rows), np.uint16)
-        if self._itrace.groups != (INSTRUCTIONS,):
-            members = self._members(rows.spe.op << 32 | (rows.spe.events & self._events).view(np.int64))
-            if not members.all():
-                rows, members = rows.where(members != 0), members[members != 0]
-        return SpeSamples(rows, members, self._itrace, self._first_event)
+        if self._itrace.groups == (INSTRUCTIONS,):
+            return SpeSamples(rows, np.ones(len(rows), np.uint16), self._itrace)
+        members = self._members(rows.memory_op << 32 | (rows.spe.events & self._events).view(np.int64))
+        if self._branch_bit and rows.memory_op is not rows.spe.op:
+            rows, members = self._with_mistaken_branches(rows, members)
+        if not members.all():
+            rows, members = rows.where(members != 0), members[members != 0]
+        return SpeSamples(rows, members, self._itrace)
+
+    def _with_mistaken_branches(self, rows: SpeRows, members: Column) -> tuple[SpeRows, Column]:
+        """A branch that perf takes for `memory` has a data source in every sample but its `branch`."""
+        mistaken = rows.spe.is_a(Class.BRANCH) & (rows.memory_op != rows.spe.op)
+        if not mistaken.any():
+            return rows, members
+        members[mistaken] |= self._branch_bit
+        index, groups = set_bits(members)
+        rows, members = rows.take(index), (1 << groups).astype(members.dtype)
+        rows.data_src = rows.data_src * (members != self._branch_bit)
+        return rows, members
 
 
 @cache

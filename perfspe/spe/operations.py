@@ -8,6 +8,8 @@ import numpy as np
 
 from perfspe.arrays import Column
 
+PLAIN = 0
+"""The code of an operation that is nothing in particular."""
 ABSENT = 3 << 8
 """The code of a record that has no operation packet."""
 

@@ -10,6 +10,7 @@ from perfspe.arrays import Column
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, only
 from perfspe.columns.numbering import per_distinct
 from perfspe.loops.protocol import RULES, Bytes
+from perfspe.quirks import NO_IMITATION, Imitation, Quirk
 from perfspe.spe.cores import core_of
 from perfspe.spe.events import EVENT_BITS, NAMED, bits_of
 from perfspe.spe.operations import Class, Operation, operation
@@ -146,20 +147,18 @@ def _after(rule: int, payload: int, midr: int) -> str:
 
 
 @cache
-def _is_reserved(op_code: int) -> bool:
+def is_reserved(op_code: int) -> bool:
     return operation(op_code).kind == Class.OTHER and operation(op_code).subclass == "reserved"
 
 
 class PacketSpeller:
-    """Gives each packet its description.
+    """Gives each packet its description."""
 
-    perf has no words for a reserved subclass of "other" operation, and repeats its previous description.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, imitation: Imitation = NO_IMITATION) -> None:
+        self._repeats = Quirk.REPEATED_DESCRIPTION in imitation
         self._before, self._after = Labels(_before, 3), Labels(_after, 3)
         self._reserved = per_distinct(
-            lambda rule, payload: header(rule).kind == PacketKind.OPERATION and _is_reserved(payload),
+            lambda rule, payload: header(rule).kind == PacketKind.OPERATION and is_reserved(payload),
             2,
             np.bool_,
         )
@@ -177,7 +176,10 @@ class PacketSpeller:
             *only(in_decimal != 0, decimal(packets.payload.view(np.int64))),
             self._after(*keys),
         ]
-        texts = Texts.join([self._previous, Texts.assemble(pieces, len(packets))])
+        texts = Texts.assemble(pieces, len(packets))
+        if not self._repeats:
+            return texts.pick()
+        texts = Texts.join([self._previous, texts])
         is_described = (packets.rule != RULES) & ~self._reserved(*keys[:2])
         numbers = np.arange(1, len(packets) + 1)
         latest = np.maximum.accumulate(numbers * is_described)

@@ -9,7 +9,7 @@ import numpy as np
 from perfspe.arrays import Column
 from perfspe.symbols.disassembly import Instruction
 from perfspe.symbols.identity import BinaryId, SearchPaths
-from perfspe.symbols.source import SourceFiles, SourceLine
+from perfspe.symbols.source import Frame, Frames, SourceFiles
 from perfspe.symbols.table import SymbolTable
 
 
@@ -75,11 +75,11 @@ class Binary:
         """Returns run-time address less ELF address, given one of the binary's maps."""
         return None
 
-    def source_lines(self, lookup_addresses: Column) -> list[SourceLine | None]:
-        """Returns the line of each address; for inlined code, the innermost."""
-        return [None] * len(lookup_addresses)
+    def frames(self, lookup_addresses: Column) -> list[Frames]:
+        """Returns the source frames of each address."""
+        return [()] * len(lookup_addresses)
 
-    def source_text(self, line: SourceLine) -> str | None:
+    def source_text(self, line: Frame) -> str | None:
         """Returns the text of a line, safe to print, if its file can be found."""
         return self._source_files.text(line)
 

@@ -53,10 +53,11 @@ class TableBuilder:
     the same extent are all held, and one is chosen only when that address's name is wanted.
     """
 
-    def __init__(self, demangle: bool, like_perf: bool = True) -> None:
-        """`like_perf` follows perf's quirks with overlapping symbols and with names that look like types."""
+    def __init__(self, demangle: bool, replays_tree: bool = True, names_as_types: bool = False) -> None:
+        """With `replays_tree`, of symbols that overlap, the one is taken that perf's search would find."""
         self._demangle = demangle
-        self._like_perf = like_perf
+        self._replays_tree = replays_tree
+        self._names_as_types = names_as_types
         self._starts: Column = np.zeros(0, np.uint64)
         self._ends: Column = np.zeros(0, np.uint64)
         self._infos: Column = np.zeros(0, np.uint8)
@@ -106,7 +107,7 @@ class TableBuilder:
     def spelled(self, name: bytes) -> bytes:
         if not self._demangle:
             return name
-        return demangled_like_perf(name) if self._like_perf else demangled(name)
+        return demangled_like_perf(name) if self._names_as_types else demangled(name)
 
     def table(self) -> SymbolTable:
         bounds = _group_bounds(self._starts[self._held])
@@ -131,7 +132,7 @@ class TableBuilder:
             found = self._tree.find(addresses, np.concatenate([self._ends, stub_ends]))
             return np.where(found >= 0, np.argsort(order)[entries[found]], -1)
 
-        replayed = self._like_perf and len(self) <= _MAX_REPLAYED_SYMBOLS
+        replayed = self._replays_tree and len(self) <= _MAX_REPLAYED_SYMBOLS
         objects = np.append(self._infos[leaders] & 15 == STT_OBJECT, np.zeros(len(self._stubs), bool))[order]
         return SymbolTable(starts, ends, name_of, as_perf_finds if replayed else None, objects)
 

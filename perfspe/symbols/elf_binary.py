@@ -14,7 +14,7 @@ from perfspe.symbols.elf_symbols import data_symbols, program_symbols
 from perfspe.symbols.files import shown
 from perfspe.symbols.layout import AddressMap
 from perfspe.symbols.search import ElfSearch
-from perfspe.symbols.source import LineFinder, SourceLine
+from perfspe.symbols.source import Frames, LineFinder
 from perfspe.symbols.table import SymbolTable
 
 _PAGE_SIZES = (1 << 12, 1 << 14, 1 << 16)
@@ -51,9 +51,9 @@ class ElfBinary(Binary):
                 return map_start - pgoff + segment.offset - segment.address
         return None
 
-    def source_lines(self, lookup_addresses: Column) -> list[SourceLine | None]:
+    def frames(self, lookup_addresses: Column) -> list[Frames]:
         if self._line_finder is None:
-            return super().source_lines(lookup_addresses)
+            return super().frames(lookup_addresses)
         return self._line_finder.find(self.elf_addresses(lookup_addresses).tolist())
 
     def disassemble(self, start: int, end: int) -> list[Instruction]:
@@ -85,7 +85,7 @@ class ElfBinary(Binary):
         return [section for section in image.sections if section.flags & elf.SHF_EXECINSTR]
 
     def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
-        return program_symbols(names, image, self._paths.demangle)
+        return program_symbols(names, image, self._paths)
 
     def _load_names(self) -> Names:
         files = self._files

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from perfspe.arrays import Column, Mask
+from perfspe.quirks import Quirk
 from perfspe.symbols import elf
 from perfspe.symbols.builder import STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, ElfSymbols, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section
+from perfspe.symbols.identity import SearchPaths
 from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 from perfspe.symbols.plt import add_plt_entries
 from perfspe.symbols.table import SymbolTable
@@ -18,10 +20,10 @@ _STV_INTERNAL, _STV_HIDDEN = 1, 2
 _Placer = Callable[[Column, Column], tuple[Column, Mask]]
 
 
-def program_symbols(names: ElfFile, image: ElfFile, demangle: bool) -> SymbolTable:
+def program_symbols(names: ElfFile, image: ElfFile, paths: SearchPaths) -> SymbolTable:
     """Returns the symbols in `names` and the PLT entries of `image`, by offset in `image`."""
     layout = AddressMap(image.loads)
-    builder = TableBuilder(demangle)
+    builder = TableBuilder(paths.demangle, names_as_types=Quirk.NAMES_AS_TYPES in paths.quirks)
     for file, section in _symbol_sections(names, image):
         # A debug file's own offsets are not those of the file that ran.
         headers = image.sections if len(image.sections) >= len(file.sections) else file.sections
@@ -58,7 +60,7 @@ def module_symbols(module: ElfFile) -> SymbolTable:
 
 def data_symbols(names: ElfFile, image: ElfFile, shift: int, demangle: bool) -> SymbolTable:
     """Returns the variables, by ELF address plus `shift`."""
-    builder = TableBuilder(demangle, like_perf=False)
+    builder = TableBuilder(demangle, replays_tree=False)
     for file, section in _symbol_sections(names, image):
         symbols = _usable(file, section, _shifted(shift))
         wanted = (symbols.infos & 15 == STT_OBJECT) & (symbols.sizes > 0)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from perfspe.quirks import Quirk
 from perfspe.text import printable
 
 _RECORDED_BUILD_ID_BYTES = 20
+NAMING_QUIRKS = frozenset({Quirk.HOST_KALLSYMS, Quirk.NAMES_AS_TYPES, Quirk.NEARBY_SYMBOLS})
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,13 @@ class SearchPaths:
     buildid_dir: str | None = None  # None stands for ~/.debug
     capture_dir: str | None = None
     demangle: bool = True
+    quirks: frozenset[Quirk] = frozenset()
+    """Those of `NAMING_QUIRKS` that are imitated."""
+
+    @property
+    def nearby_dir(self) -> str | None:
+        """Where binaries and JIT maps may lie beside the capture."""
+        return None if Quirk.NEARBY_SYMBOLS in self.quirks else self.capture_dir
 
 
 class BinaryKind(Enum):

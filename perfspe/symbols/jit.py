@@ -49,7 +49,7 @@ class JitCode(Binary):
         recorded, symfs = os.fsdecode(self.id.path), self._paths.symfs
         if symfs is not None:
             yield from (under(symfs, recorded), under(symfs, os.path.basename(recorded)))
-        if self._paths.capture_dir is not None:
-            yield under(self._paths.capture_dir, os.path.basename(recorded))
+        if self._paths.nearby_dir is not None:
+            yield under(self._paths.nearby_dir, os.path.basename(recorded))
         # Unlike binaries, these are read from the host even with --symfs, as in perf.
         yield recorded

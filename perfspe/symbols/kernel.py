@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from perfspe.errors import OptionError
+from perfspe.quirks import Quirk
 from perfspe.symbols import host
 from perfspe.symbols.binary import Names
 from perfspe.symbols.elf import ElfError, ElfFile, Section
@@ -66,7 +67,8 @@ class KallsymsSearch:
             yield os.path.join(self._paths.capture_dir, "kcore_dir", "kallsyms")
         for entry in cache_entries(self._paths, self.kernel_build_id):
             yield os.path.join(entry, "kallsyms")
-        if self._paths.symfs is None and host.runs(self.kernel_build_id):
+        trusts_host = Quirk.HOST_KALLSYMS in self._paths.quirks and not any(self.kernel_build_id)
+        if self._paths.symfs is None and (trusts_host or host.runs(self.kernel_build_id)):
             yield host.KALLSYMS
 
 

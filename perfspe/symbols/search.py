@@ -108,8 +108,8 @@ class ElfSearch:
         yield from (entry + ".debug" for entry in _by_build_id(debug_root, self._build_id))
         if self._has_path:
             yield from (under(debug_root, self._recorded + suffix) for suffix in (".debug", ""))
-        if self._paths.capture_dir is not None and any(self._binary.build_id):
-            yield os.path.join(self._paths.capture_dir, self._base_name)
+        if self._paths.nearby_dir is not None and any(self._binary.build_id):
+            yield os.path.join(self._paths.nearby_dir, self._base_name)
         yield from self._on_host()
         if self._binary.kind is BinaryKind.KERNEL and self._paths.symfs is None and host.runs(self._build_id):
             yield from host.vmlinux_paths()

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from perfspe.symbols.elf import ElfFile
 from perfspe.symbols.files import open_regular, under
@@ -17,11 +17,19 @@ _TOOL_SECONDS = 600
 _MAX_SOURCE_BYTES = 1 << 26
 
 
-class SourceLine(NamedTuple):
-    """`path` is as the compiler recorded it, and safe to print."""
+class Frame(NamedTuple):
+    """A line of source. `path` is as the compiler recorded it, and safe to print."""
 
     path: str
     line: int
+
+    @property
+    def srcline(self) -> str:
+        return f"{os.path.basename(self.path)}:{self.line}"
+
+
+Frames: TypeAlias = tuple[Frame, ...]
+"""A place in code: the line itself, then the calls into which it was inlined. Empty where it is unknown."""
 
 
 class LineFinder:
@@ -29,14 +37,14 @@ class LineFinder:
 
     def __init__(self, file: ElfFile) -> None:
         self._file = file
-        self._known: dict[int, SourceLine | None] = {}
+        self._known: dict[int, Frames] = {}
         self._line_table: LineTable | None = None
 
-    def find(self, elf_addresses: list[int]) -> list[SourceLine | None]:
+    def find(self, elf_addresses: list[int]) -> list[Frames]:
         if missing := sorted(set(elf_addresses).difference(self._known)):
             places = self._by_tool(missing) or self._by_library(missing)
             for address, (path, line) in zip(missing, places, strict=True):
-                self._known[address] = SourceLine(printable(path), line) if line else None
+                self._known[address] = (Frame(printable(path), line),) if line else ()
         return [self._known[address] for address in elf_addresses]
 
     def _by_tool(self, elf_addresses: list[int]) -> list[tuple[bytes, int]] | None:
@@ -76,7 +84,7 @@ class SourceFiles:
         self._homes = [home for home in (paths.symfs, paths.capture_dir, beside_binary) if home is not None]
         self._lines: dict[str, list[bytes]] = {}
 
-    def text(self, line: SourceLine) -> str | None:
+    def text(self, line: Frame) -> str | None:
         if line.path not in self._lines:
             self._lines[line.path] = next(filter(None, map(_read_lines, self._candidates(line.path))), [])
         lines = self._lines[line.path]

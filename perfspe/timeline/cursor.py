@@ -16,6 +16,9 @@ _USUAL_RECORD_BYTES = 64
 # Small enough to be still in the cache when it is decoded.
 _LONGEST_READ = 1 << 18
 
+AS_INTACT = {"quirks": 0, "load_op": -1, "store_op": -1, "stale_context": -1}
+"""The columns that only an imitation of perf fills in, each with its value for an ordinary record."""
+
 
 class Mark(NamedTuple):
     opened: int
@@ -58,7 +61,13 @@ class Cursor:
             counts.append(filled - count)
             self._position, self.bytes_read, count = self._position + used, self.bytes_read + used, filled
         decoded = batch_of(table, count)
-        return Batch(count, lambda name: np.repeat(buffers, counts) if name == "buffer" else decoded[name])
+
+        def fetch(name: str) -> Column:
+            if name == "buffer":
+                return np.repeat(buffers, counts)
+            return np.full(count, AS_INTACT[name]) if name in AS_INTACT else decoded[name]
+
+        return Batch(count, fetch)
 
     def _open_next(self) -> bool:
         if self._snapshots or self._opened == len(self._buffers):

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain, zip_longest
+from dataclasses import dataclass, replace
+from itertools import chain, compress, zip_longest
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from perfspe.columns.merge import Stream, merge
 from perfspe.errors import CaptureError
 from perfspe.perfdata.file import PerfFile, Progress
 from perfspe.perfdata.layouts import AuxFlag, Record
+from perfspe.quirks import Quirk
 from perfspe.spe.decoder import Decoder, Faults
 from perfspe.spe.packets import Slot
 from perfspe.timeline.cursor import Cursor
+from perfspe.timeline.fragments import damaged_queue, empty_record, with_stale_contexts
 
 MOST_QUEUES = 16_384
 BATCH_ROWS = 1 << 15
@@ -43,7 +45,7 @@ class Reading:
 
 @dataclass
 class QueueCounts:
-    """What the latest pass met in a queue, before any selection."""
+    """What one pass met in a queue, before any selection."""
 
     records: int = 0
     present: int = 0
@@ -54,44 +56,62 @@ class QueueCounts:
     bytes_read: int = 0
 
 
+@dataclass(frozen=True, eq=False)
 class Queue:
-    def __init__(self, file: PerfFile, buffers: Column, snapshots: bool) -> None:
-        self._file = file
-        self._buffers = buffers
-        self._snapshots = snapshots
-        table = file.tables[Record.AUXTRACE]
-        self.cpu, self.tid = int(table["cpu"][buffers[0]]), int(table["tid"][buffers[0]])
-        self.size = int(table["size"][buffers].sum())
-        self.tally = QueueCounts()
+    file: PerfFile
+    buffers: Column
+    """Rows of the file's AUXTRACE table."""
+    snapshots: bool
+    cpu: int
+    tid: int
+    size: int
+    quirks: frozenset[Quirk] = frozenset()
+    """Those of perf's mistakes in reading a queue that apply to this one."""
+    first_merge_time: int = 0
 
-    def slices(self, rows: int, reading: Reading) -> Stream:
+    def slices(self, rows: int, reading: Reading, tally: QueueCounts) -> Stream:
         """Yields records with their `buffer` and `merge_time`: the greatest timestamp so far in the queue."""
-        self.tally = tally = QueueCounts()
-        for number, batch in enumerate(self._decode(rows, reading)):
+        batches = (
+            self._decode_like_perf(rows, reading, tally)
+            if self.quirks
+            else self._decode(rows, reading, tally)
+        )
+        for number, batch in enumerate(batches):
             ticks, seen, start = batch[Slot.TIMESTAMP.name], tally.records, tally.last_tick
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
             tally.last_tick = min(max(start, int(ticks.max())), LATEST - 1)
             earliest = int(ticks.min()) or int(ticks[ticks != 0].min(initial=tally.last_tick))
             tally.first_tick = min(tally.first_tick or earliest, earliest)
+            horizon = max(tally.last_tick, self.first_merge_time)
             wanted = reading.ticks(ticks) if reading.ticks else None
             if reading.every > 1:
                 counted = (counting(len(batch)) + (seen + 1)) % reading.every == 0
                 wanted = counted if wanted is None else wanted & counted
             if wanted is not None and not wanted.any():
                 if number % _EMPTY_SLICES_AT_ONCE == 0:
-                    yield Batch(0, _nothing), tally.last_tick
+                    yield Batch(0, _nothing), horizon
                 continue
             batch["merge_time"] = _merge_times(ticks, start, tally.last_tick)
-            yield (
-                batch if wanted is None or wanted.all() else batch.take(np.flatnonzero(wanted)),
-                tally.last_tick,
-            )
+            if self.first_merge_time > start:
+                is_late = batch["merge_time"] < self.first_merge_time
+                batch["quirks"] = batch["quirks"] | is_late * Quirk.PAUSED_TRACE.bit
+                batch["merge_time"] = np.maximum(batch["merge_time"], self.first_merge_time)
+            yield (batch if wanted is None or wanted.all() else batch.take(np.flatnonzero(wanted)), horizon)
 
-    def _decode(self, rows: int, reading: Reading) -> Iterator[Batch]:
+    def _decode_like_perf(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
+        if Quirk.DAMAGED_RECORDS in self.quirks:
+            batches = damaged_queue(self.file, self.buffers, rows, self.file.has_times)
+        else:
+            batches = self._decode(rows, replace(reading, ticks=None), tally)
+        if Quirk.TIMELESS_ZERO_SAMPLE in self.quirks:
+            batches = chain([empty_record(int(self.buffers[0]))], batches)
+        return with_stale_contexts(batches) if Quirk.STALE_CONTEXT in self.quirks else batches
+
+    def _decode(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
         """Outside a time window only the timestamps are decoded, until a slice has one that is wanted."""
         decoder = Decoder(reading.other_counters)
-        cursor = Cursor(self._file, self._buffers, self._snapshots, decoder)
+        cursor = Cursor(self.file, self.buffers, self.snapshots, decoder)
         skimming, rows_owed = False, 0
         while True:
             mark = cursor.mark() if skimming else None
@@ -101,7 +121,7 @@ class Queue:
                 cursor.rewind(mark)
                 skimming, rows_owed = False, len(batch)
                 continue
-            self.tally.faults, self.tally.bytes_read = decoder.faults, cursor.bytes_read
+            tally.faults, tally.bytes_read = decoder.faults, cursor.bytes_read
             if not len(batch):
                 return
             rows_owed -= len(batch)
@@ -124,7 +144,7 @@ def is_snapshot(file: PerfFile) -> bool:
     return bool((file.tables[Record.AUX]["flags"] & int(AuxFlag.OVERWRITE)).any())
 
 
-def make_queues(file: PerfFile) -> list[Queue]:
+def make_queues(file: PerfFile) -> tuple[Queue, ...]:
     table = file.tables[Record.AUXTRACE]
     order = np.argsort(table["idx"], kind="stable")
     starts = np.flatnonzero(np.diff(table["idx"][order].astype(np.int64), prepend=-1))
@@ -132,34 +152,43 @@ def make_queues(file: PerfFile) -> list[Queue]:
         reason = f"{len(starts):,} trace queues are past the limit of {MOST_QUEUES:,}"
         raise CaptureError(file.name, reason, int(table["offset"][order[starts[MOST_QUEUES]]]))
     snapshots = is_snapshot(file)
-    return [Queue(file, buffers, snapshots) for buffers in np.split(order, starts)[1:]]
+    queues = []
+    for buffers in np.split(order, starts)[1:]:
+        cpu, tid = table[["cpu", "tid"]][buffers[0]].item()
+        queues.append(Queue(file, buffers, snapshots, cpu, tid, int(table["size"][buffers].sum())))
+    return tuple(queues)
 
 
 def read_queues(
-    queues: Sequence[Queue], timed: bool, reading: Reading, progress: Progress | None
+    queues: Sequence[Queue],
+    counts: Sequence[QueueCounts],
+    timed: bool,
+    reading: Reading,
+    progress: Progress | None,
 ) -> Iterator[Batch]:
     """The records of the queues: merged by merge time if `timed` and ordered, else queue after queue."""
+    pairs = list(zip(queues, counts, strict=True))
     if reading.cpus:
-        wanted = reading.cpus(np.array([queue.cpu for queue in queues], np.int64))
-        queues = [queue for queue, keep in zip(queues, wanted, strict=True) if keep]
-    total = sum(queue.size for queue in queues)
+        pairs = list(compress(pairs, reading.cpus(np.array([queue.cpu for queue in queues], np.int64))))
+    total = sum(queue.size for queue, _ in pairs)
     workers = ThreadPoolExecutor(_WORKERS)
 
     def report(stream: Stream) -> Stream:
         for count, step in enumerate(stream):
             if progress and (count % 8 == 0 or not len(step[0])):
-                progress(sum(queue.tally.bytes_read for queue in queues), total)
+                progress(sum(own.bytes_read for own in counts), total)
             yield step
 
     try:
         if timed and reading.ordered:
-            rows = min(max(_SLICE_ROWS_IN_ALL // max(len(queues), 1), _SHORTEST_SLICE), BATCH_ROWS)
-            streams = [report(ahead(queue.slices(rows, reading), workers)) for queue in queues]
+            rows = min(max(_SLICE_ROWS_IN_ALL // max(len(pairs), 1), _SHORTEST_SLICE), BATCH_ROWS)
+            streams = [report(ahead(queue.slices(rows, reading, own), workers)) for queue, own in pairs]
             yield from merge(streams, BATCH_ROWS)
         else:
-            lanes = [queues] if reading.ordered else [queues[lane::_WORKERS] for lane in range(_WORKERS)]
+            lanes = [pairs] if reading.ordered else [pairs[lane::_WORKERS] for lane in range(_WORKERS)]
             chained = (
-                chain.from_iterable(queue.slices(BATCH_ROWS, reading) for queue in lane) for lane in lanes
+                chain.from_iterable(queue.slices(BATCH_ROWS, reading, own) for queue, own in lane)
+                for lane in lanes
             )
             for steps in zip_longest(*[report(ahead(stream, workers)) for stream in chained]):
                 yield from (step[0] for step in steps if step and len(step[0]))

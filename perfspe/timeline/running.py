@@ -7,17 +7,20 @@ from perfspe.columns.batch import lazy
 from perfspe.columns.history import History
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_SWITCH_OUT, Record
+from perfspe.quirks import Imitation, Quirk
 
 
 class Running:
-    def __init__(self, file: PerfFile) -> None:
+    def __init__(self, file: PerfFile, imitation: Imitation) -> None:
+        self._names_last_to_leave = Quirk.TASK_SWITCH in imitation
         self._tables = file.tables
         self._from_simpleperf = file.simpleperf.wrote_the_file
 
     def tids(self, cpus: Column, merge_times: Column, buffers: Column, timed: bool) -> Column:
         """The thread switched in on the CPU, else the one that ITRACE_START named, else the buffer's."""
         tids = self._buffer_tids.take(buffers)
-        for history, candidates in (self._started, self._switched_in) if timed else ():
+        sources = [self._switched_out] if self._names_last_to_leave else [self._started, self._switched_in]
+        for history, candidates in sources if timed else ():
             if len(history):
                 found = history.find(cpus, merge_times)
                 tids = np.where((found >= 0) & (cpus >= 0), candidates.take(found), tids)
@@ -34,6 +37,14 @@ class Running:
         incoming = np.where(wide["misc"] & MISC_SWITCH_OUT, wide["next_prev_tid"], wide["at_tid"])
         cpus, times = (np.concatenate([own[name], wide[name]]) for name in ("at_cpu", "time"))
         return History(cpus, times), np.concatenate([own["at_tid"], incoming])
+
+    @lazy
+    def _switched_out(self) -> tuple[History, Column]:
+        """perf reads only these, and in task mode they name no thread but the one that leaves."""
+        tables = (self._tables[kind] for kind in (Record.SWITCH, Record.SWITCH_CPU_WIDE))
+        own, wide = (table[table["misc"] & MISC_SWITCH_OUT != 0] for table in tables)
+        cpus, times = (np.concatenate([own[name], wide[name]]) for name in ("at_cpu", "time"))
+        return History(cpus, times), np.concatenate([own["at_tid"], wide["next_prev_tid"]])
 
     @lazy
     def _started(self) -> tuple[History, Column]:

@@ -11,23 +11,21 @@ from pathlib import Path
 
 from perfspe.analysis.report.build import Query, build_report
 from perfspe.analysis.report.entries import ReportMode
-from perfspe.capture.health import counted
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
+from perfspe.quirks import PERF_REPORT, PERF_SCRIPT, Imitation, Quirk
 from perfspe.render.perf.report import PlainStyle, report_text
 from perfspe.symbols import SearchPaths
-from perfspe.verify.differences import EVERY_CAUSE, NO_CAUSE, Cause
 from perfspe.verify.outcome import Outcome, Part
 from perfspe.verify.packets import expected_packets, same_packet
 from perfspe.verify.perf import PerfError
 from perfspe.verify.plan import Run, left_out, plan
-from perfspe.verify.prediction import Prediction
 from perfspe.verify.probe import Traits
 from perfspe.verify.reference import Live, Saved
 from perfspe.verify.rows import SEPARATOR, Key, ReportRows, compare_rows, read_rows
-from perfspe.verify.samples import expected_samples, same_values, same_without_line
+from perfspe.verify.samples import expected_samples, explain_source_line, same_values
 from perfspe.verify.streams import Reader, StreamComparison
 
-_ORDER_AND_SPELLING = Cause.EQUAL_TIMESTAMPS | Cause.CONTROL_CHARACTERS
+_ONLY_IN_REPORTS = (Quirk.CUT_NAMES, Quirk.FIRST_SAMPLE_LABELS, Quirk.OBJECT_OFFSETS)
 
 
 def pinned_kallsyms(paths: SearchPaths, scratch: Path) -> str | None:
@@ -41,12 +39,12 @@ def pinned_kallsyms(paths: SearchPaths, scratch: Path) -> str | None:
     return copy.name
 
 
-def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
+def compare(path: str, scan: Scan, reference: Live | Saved) -> Outcome:
     manifest = reference.manifest
-    reference.bind(path, session.file, session.options)
-    session.survey()
-    outcome = Outcome(session.file.name, manifest.perf, left_out=left_out(session, manifest.traits))
-    for planned in plan(session, manifest.traits):
+    reference.bind(path, scan.file, scan.capture.options)
+    scan.survey()
+    outcome = Outcome(scan.file.name, manifest.perf, left_out=left_out(scan, manifest.traits))
+    for planned in plan(scan, manifest.traits):
         run, chunks = reference.start(planned)
         part = Part(run.name, shlex.join(run.arguments).replace("'\t'", r"$'\t'"))
         with closing(chunks):
@@ -54,18 +52,15 @@ def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
                 reader = Reader(chunks)
                 if not outcome.parts and not reader.lines(1):
                     raise PerfError(reference.no_samples())
-                _compare_samples(part, reader, session, run, manifest.traits)
+                _compare_samples(part, reader, scan, run, manifest.traits)
             elif run.sort:
-                met = NO_CAUSE | sum(outcome.parts[0].causes)
+                met = list(outcome.parts[0].causes)
                 # The branch report is run with no period, and perf's Latency column is then all zeros.
                 theirs = read_rows(chunks, with_latency=run.mode != ReportMode.BRANCH)
-                _compare_report(part, theirs, session, run, manifest.traits, met)
+                _compare_report(part, theirs, scan, run, manifest.traits, met)
             else:
-                _compare_packets(part, chunks, session, manifest.traits)
+                _compare_packets(part, chunks, scan, manifest.traits)
         outcome.parts.append(part)
-        if part.respelled and "srcline" in run.fields:
-            samples = counted(part.respelled, "sample")
-            outcome.left_out.append(f"the file that addr2line guesses for {samples} with no source line")
     outcome.left_out += [
         f"the {name} field: perf refuses it for this capture" for name in manifest.refused_fields
     ]
@@ -73,36 +68,48 @@ def compare(path: str, session: Session, reference: Live | Saved) -> Outcome:
     return outcome
 
 
-def _compare_samples(part: Part, reader: Reader, session: Session, run: Run, traits: Traits) -> None:
-    equivalent = same_without_line if "srcline" in run.fields else None
+def _compare_samples(part: Part, reader: Reader, scan: Scan, run: Run, traits: Traits) -> None:
+    equivalent = explain_source_line if "srcline" in run.fields else None
     comparison = StreamComparison(
         part, reader, partial(same_values, traits) if traits.is_older else equivalent
     )
-    comparison.run(expected_samples(Prediction(session, traits), run.itrace(traits), run.fields))
+    imitated = _imitating(scan, traits.imitation(PERF_SCRIPT))
+    comparison.run(expected_samples(imitated, run.itrace(traits), run.fields))
+    if run.name == "samples" and (lost := imitated.records_given_up()):
+        part.match(Quirk.PAUSED_TRACE.bit, lost)
+
+
+def _imitating(scan: Scan, imitation: Imitation) -> Scan:
+    imitated = Scan(scan.capture.imitating(imitation), scan.progress)
+    # This spares it a survey of its own.
+    imitated.counts.absorb(scan.counts)
+    return imitated
 
 
 def _compare_report(
-    part: Part, theirs: ReportRows, session: Session, run: Run, traits: Traits, met: Cause
+    part: Part, theirs: ReportRows, scan: Scan, run: Run, traits: Traits, met: list[Quirk]
 ) -> None:
     """A row counts under a cause that the samples have `met` if it would be another without it."""
 
-    def rows_with(causes: Cause) -> ReportRows:
+    def rows_with(imitation: Imitation) -> ReportRows:
         wall_time = not traits.is_older and run.mode != ReportMode.BRANCH
         query = Query(run.itrace(traits), sort=run.sort, mode=run.mode, grouped=True, wall_time=wall_time)
-        report = build_report(Prediction(session, traits, causes), query)
-        return read_rows(
-            report_text(report, PlainStyle(counts=True, separator=SEPARATOR), session.options.filters, 0)
-        )
+        report = build_report(_imitating(scan, imitation), query)
+        return read_rows(report_text(report, PlainStyle(counts=True, separator=SEPARATOR), scan.filters, 0))
 
-    expected = rows_with(EVERY_CAUSE)
-    without = {cause: rows_with(EVERY_CAUSE & ~cause) for cause in met & ~_ORDER_AND_SPELLING}
+    whole = traits.imitation(PERF_REPORT)
+    expected = rows_with(whole)
+    suspects = [quirk for quirk in (*met, *_ONLY_IN_REPORTS) if quirk in whole]
+    if rows_with(whole.without(*suspects)).rows == expected.rows:
+        suspects = []
+    without = {quirk: rows_with(whole.without(quirk)) for quirk in suspects}
 
     def causes_of(key: Key) -> int:
-        return sum(cause for cause, rows in without.items() if rows.figures(key) != expected.figures(key))
+        return sum(quirk.bit for quirk, rows in without.items() if rows.figures(key) != expected.figures(key))
 
     compare_rows(part, theirs, expected, causes_of, splits=run.mode == ReportMode.BRANCH)
 
 
-def _compare_packets(part: Part, chunks: Iterator[bytes], session: Session, traits: Traits) -> None:
+def _compare_packets(part: Part, chunks: Iterator[bytes], scan: Scan, traits: Traits) -> None:
     comparison = StreamComparison(part, Reader(chunks), None if traits.packet_spelling else same_packet)
-    comparison.run(expected_packets(session))
+    comparison.run(expected_packets(_imitating(scan, traits.imitation(PERF_REPORT))))

@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from perfspe.capture.health import counted
+from perfspe.quirks import Quirk
 from perfspe.render.terminal.console import Heading, print_table
 from perfspe.text import printable
-from perfspe.verify.differences import AVOIDED_BY, WHAT_PERF_DOES, Cause
 from perfspe.verify.outcome import Example, Outcome, Part
 
 _MOST_WORDS = 200
@@ -26,12 +26,13 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         [[part.name, *(f"{getattr(part, name):,}" for name in counts)] for part in outcome.parts],
     )
     met = [
-        f"{cause.label} ({count:,}): {WHAT_PERF_DOES[cause]}"
-        for cause in Cause
+        f"{cause.label} ({count:,}): perf {cause.value.perf}"
+        for cause in Quirk
         if (count := outcome.count(cause))
     ]
     _print_list(console, "Listed differences", met)
-    _print_list(console, "Avoided", [f"{cause.label}: {means}" for cause, means in AVOIDED_BY.items()])
+    avoided = [f"{quirk.label}: {quirk.value.avoided}" for quirk in Quirk if quirk.value.avoided]
+    _print_list(console, "Avoided", avoided)
     _print_list(console, "Left out", outcome.left_out)
     for part in outcome.parts:
         if part.examples:

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from perfspe.quirks import Quirk, quirks_in
 from perfspe.text import printable
-from perfspe.verify.differences import AVOIDED_BY, WHAT_PERF_DOES, Cause
 
 _MOST_EXAMPLES = 5
 
@@ -28,9 +28,7 @@ class Part:
     agreed: int = 0
     listed: int = 0
     different: int = 0
-    respelled: int = 0
-    """How many items matched by their values, and not by their text."""
-    causes: Counter[Cause] = field(default_factory=Counter)
+    causes: Counter[Quirk] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
 
     @property
@@ -47,7 +45,7 @@ class Part:
             self.agreed += count
             return
         self.listed += count
-        for cause in Cause(causes):
+        for cause in quirks_in(causes):
             self.causes[cause] += count
 
     def differ(self, where: str, perf: bytes | None, perfspe: bytes | None) -> None:
@@ -71,7 +69,7 @@ class Outcome:
     def different(self) -> int:
         return sum(part.different for part in self.parts)
 
-    def count(self, cause: Cause) -> int:
+    def count(self, cause: Quirk) -> int:
         return sum(part.causes[cause] for part in self.parts)
 
     def as_json(self) -> dict[str, Any]:
@@ -83,10 +81,10 @@ class Outcome:
             "listed_differences": {
                 cause.label: {
                     "count": self.count(cause),
-                    "meaning": WHAT_PERF_DOES[cause],
-                    "avoided": AVOIDED_BY.get(cause),
+                    "meaning": f"perf {cause.value.perf}",
+                    "avoided": cause.value.avoided or None,
                 }
-                for cause in Cause
+                for cause in Quirk
             },
             "left_out": self.left_out,
         }

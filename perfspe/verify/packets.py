@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.lines import Texts
 from perfspe.loops.protocol import Bytes
+from perfspe.quirks import Quirk
 from perfspe.render.perf.dump import dump_text
+from perfspe.spe.packet_text import is_reserved
 from perfspe.verify.streams import NO_TIE, Block, line_bounds
 
 _BUFFER_TITLE = b"\n. ... ARM SPE data: "
 # Operations, events and the previous target have gained words over time.
 _RESPELLED = re.compile(rb"\.  [0-9a-f]{8}:  (?:4[89ab]|[4-7]2|b4|20 b4) ")
+_OTHER_OPERATION = re.compile(rb":  48 ([0-9a-f]{2}) ")
 _BYTES_END = 61
 
 
@@ -35,13 +38,17 @@ def packet_lines(dump: Iterable[Bytes]) -> Iterator[bytes]:
             yield lines
 
 
-def expected_packets(session: Session) -> Iterator[Block]:
-    for data in packet_lines(dump_text(session)):
+def expected_packets(scan: Scan) -> Iterator[Block]:
+    for data in packet_lines(dump_text(scan)):
         texts = Texts(data, line_bounds(data))
         none = np.full(len(texts), NO_TIE)
-        yield Block(texts, np.zeros(len(texts), np.int64), none, none)
+        quirks = np.zeros(len(texts), np.int64)
+        for match in _OTHER_OPERATION.finditer(data):
+            if is_reserved(int(match[1], 16)):
+                quirks[texts.bounds.searchsorted(match.start(), "right") - 1] = Quirk.REPEATED_DESCRIPTION.bit
+        yield Block(texts, quirks, none, none)
 
 
-def same_packet(theirs: bytes, expected: bytes) -> bool:
+def same_packet(theirs: bytes, expected: bytes) -> int | None:
     """For an older perf: a packet that it words differently has the same offset and bytes."""
-    return theirs[:_BYTES_END] == expected[:_BYTES_END] and bool(_RESPELLED.match(expected))
+    return 0 if theirs[:_BYTES_END] == expected[:_BYTES_END] and _RESPELLED.match(expected) else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from perfspe.analysis.report.entries import ReportMode
 from perfspe.capture.filters import Filters
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.perfdata.layouts import Sample
 from perfspe.render.script.field_list import is_sampled
 from perfspe.samples.itrace import INSTRUCTIONS, NO_ITRACE, Itrace
@@ -54,19 +54,19 @@ class Run:
         )
 
 
-def _source_line_period(session: Session) -> int:
+def _source_line_period(scan: Scan) -> int:
     """perf asks addr2line about each sample in turn, which can take a millisecond."""
-    records = sum(queue.tally.records for queue in session.queues)
+    records = scan.counts.records
     return max(records // _SOURCE_LINES, 1)
 
 
-def plan(session: Session, traits: Traits) -> list[Run]:
+def plan(scan: Scan, traits: Traits) -> list[Run]:
     """The first run has every sample."""
-    file, has_spe = session.file, session.machine.has_spe
+    file, has_spe = scan.file, scan.machine.has_spe
     sampled = [file.events[number].sample_type for number in file.sample_counts]
     has_stacks = traits.branch_stacks if has_spe else all(Sample.BRANCH_STACK in own for own in sampled)
     absent = ["brstack"] * (not has_stacks) + ["flags"] * (not has_spe or not traits.branch_flags)
-    absent += ["time"] * session.machine.timeless
+    absent += ["time"] * scan.machine.timeless
     extras = ("ins_lat", "retire_lat")[: 1 if traits.is_older else 2]
     if has_spe:
         absent += extras
@@ -86,7 +86,7 @@ def plan(session: Session, traits: Traits) -> list[Run]:
         runs.append(
             Run(
                 "source-lines",
-                letters(f"i{_source_line_period(session)}i"),
+                letters(f"i{_source_line_period(scan)}i"),
                 (*_WHO_AND_WHEN, "sym", "srcline"),
             )
         )
@@ -101,7 +101,7 @@ def plan(session: Session, traits: Traits) -> list[Run]:
     return [run.without(absent) for run in runs] + [Run("packets")] * has_spe
 
 
-def left_out(session: Session, traits: Traits) -> list[str]:
+def left_out(scan: Scan, traits: Traits) -> list[str]:
     """What `plan` and the comparisons pass over, and why."""
     notes = {
         "the branch group: this perf makes samples of mispredicted branches only": not traits.every_branch,
@@ -111,13 +111,13 @@ def left_out(session: Session, traits: Traits) -> list[str]:
         "this perf has an older rule": not traits.sources_from_events,
         "the words for operation, event and previous-target packets, whose bytes are compared: "
         "this perf spells them differently": not traits.packet_spelling,
-        "the memory report: the capture has ordinary samples too": bool(session.file.sample_spans),
+        "the memory report: the capture has ordinary samples too": bool(scan.file.sample_spans),
     }
-    found = [note for note, applies in notes.items() if applies and session.machine.has_spe]
-    if (period := _source_line_period(session)) > 1 and not traits.is_older:
+    found = [note for note, applies in notes.items() if applies and scan.machine.has_spe]
+    if (period := _source_line_period(scan)) > 1 and not traits.is_older:
         found.append(f"source lines, but for one record in {period:,}: perf looks them up slowly")
-    if session.file.trace and not session.machine.has_spe:
-        found.append(f"{session.file.trace.name} data: perfspe does not decode it")
+    if scan.file.trace and not scan.machine.has_spe:
+        found.append(f"{scan.file.trace.name} data: perfspe does not decode it")
     if traits.is_older:
         found.append(
             "demangling, source lines, column widths and data_src's words: an older perf has its own"

@@ -13,6 +13,7 @@ from pathlib import Path
 from perfspe.perfdata.auxtrace import SPE
 from perfspe.perfdata.events import FLAG_NAMES
 from perfspe.perfdata.layouts import Record, Sample
+from perfspe.quirks import Imitation, Quirk
 from perfspe.verify.perf import Perf, PerfError
 
 
@@ -30,6 +31,14 @@ class Traits:
     ase_is_memory: bool = True
     calls_are_memory: bool = True
     packet_spelling: bool = True
+
+    def imitation(self, whole: Imitation) -> Imitation:
+        """What of `whole` this perf shows, given how verify calls it."""
+        avoided = [quirk for quirk in whole.quirks if quirk.value.avoided]
+        mended = [] if self.calls_are_memory else [Quirk.CALLS_AS_MEMORY]
+        is_memory = {"SVE": self.sve_is_memory, "SME": self.sme_is_memory, "ASE": self.ase_is_memory}
+        not_memory = frozenset(name for name, holds in is_memory.items() if not holds)
+        return Imitation(whole.without(*avoided, *mended).quirks, not_memory)
 
     @property
     def is_older(self) -> bool:

@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from perfspe.capture.session import Options
+from perfspe.capture.opened import Options
 from perfspe.perfdata.file import PerfFile
 from perfspe.verify.packets import packet_lines
 from perfspe.verify.perf import CHUNK_BYTES, Perf, PerfError, RefusedFieldError

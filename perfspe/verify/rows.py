@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from perfspe.loops.protocol import Bytes
+from perfspe.quirks import Quirk
 from perfspe.text import printable
-from perfspe.verify.differences import Cause
 from perfspe.verify.outcome import Part
 from perfspe.verify.streams import squeezed
 
@@ -93,15 +93,15 @@ def compare_rows(
     """`causes_of` tells why an expected row is not perfspe's own. With `splits`, perf may split a row."""
     for key in dict.fromkeys([*theirs.rows, *expected.rows]):
         their_rows, rows = theirs.figures(key), expected.figures(key)
-        causes = causes_of(key) | Cause.CONTROL_CHARACTERS * (key in theirs.unescaped)
+        causes = causes_of(key) | Quirk.CONTROL_CHARACTERS.bit * (key in theirs.unescaped)
         if their_rows == rows:
             part.match(causes, len(rows))
         elif splits and _is_split(their_rows, rows, expected.figures((key[0], _TOTAL_ROW))):
-            part.match(causes | Cause.BRANCH_REPORT, len(their_rows))
+            part.match(causes | Quirk.BRANCH_REPORT.bit, len(their_rows))
         else:
             part.differ(f"event {key[0]}", _row_text(key, their_rows), _row_text(key, rows))
     if theirs.additions:
-        part.match(Cause.BRANCH_REPORT, theirs.additions)
+        part.match(Quirk.BRANCH_REPORT.bit, theirs.additions)
 
 
 def _is_split(pieces: list[Figures], rows: list[Figures], totals: list[Figures]) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.capture.scan import Scan
 from perfspe.columns.batch import Batch
 from perfspe.columns.lines import Texts
 from perfspe.columns.merge import in_order, merge
 from perfspe.perfdata.layouts import Record, Sample
+from perfspe.quirks import Quirk
 from perfspe.render.perf.samples import TimeFormat
 from perfspe.render.script.field_list import FieldList
 from perfspe.render.script.lines import Script, script_text
@@ -18,12 +20,10 @@ from perfspe.samples.itrace import Itrace
 from perfspe.samples.rows import SpeRows
 from perfspe.samples.synthesis import Samples
 from perfspe.timeline.queues import BATCH_ROWS
-from perfspe.verify.differences import EVERY_CAUSE, Cause
-from perfspe.verify.prediction import Prediction
+from perfspe.verify.attribution import Attribution
 from perfspe.verify.probe import Traits
 from perfspe.verify.streams import NO_TIE, Block, line_bounds, squeezed
 
-_SHOWN_BY = {Cause.CALLS_AS_MEMORY: "data_src", Cause.NEARBY_SYMBOLS: "sym"}
 _DATA_SOURCE = re.compile(
     rb"([0-9a-f]+) \|OP [^|]*\|LVL [^|]*\|SNP [^|]*\|TLB [^|]*\|LCK \S+\|BLK(?: +(?:N/A|Data|Addr))+"
 )
@@ -31,15 +31,14 @@ _OPERATION_AND_TLB = 0x1F | 0x7F << word.TLB_SHIFT
 _LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
 
 
-def expected_samples(prediction: Prediction, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
+def expected_samples(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
     """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
     script = Script(FieldList(fields), itrace, TimeFormat(nanoseconds=True), reads_ahead=False)
-    shown = EVERY_CAUSE & ~sum(cause for cause, field in _SHOWN_BY.items() if field not in fields)
-    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in prediction.file.events)
-    names = b"|".join(re.escape(name.encode()) for name in prediction.event_names(itrace))
+    has_chains = any(Sample.CALLCHAIN in event.sample_type for event in scan.file.events)
+    names = b"|".join(re.escape(name.encode()) for name in scan.event_names(itrace))
     event = re.compile(rb"(?:%s): " % names) if has_chains or "srcline" in fields else None
-    facts, held = _facts(prediction, itrace), list[Batch]()
-    for data in map(bytes, script_text(prediction, script)):
+    facts, held = _facts(scan, itrace, fields), list[Batch]()
+    for data in map(bytes, script_text(scan, script)):
         bounds = line_bounds(data)
         if event:
             # Of a sample's lines, only the first names the event.
@@ -53,40 +52,38 @@ def expected_samples(prediction: Prediction, itrace: Itrace, fields: tuple[str, 
             causes, tie, queue = (joined[name] for name in ("causes", "tie", "queue"))
             rest = {"causes": causes[count:], "tie": tie[count:], "queue": queue[count:]}
             held = [Batch(len(joined) - count, rest.__getitem__)]
-            yield Block(Texts(data, bounds), causes[:count] & int(shown), tie[:count], queue[:count])
+            yield Block(Texts(data, bounds), causes[:count], tie[:count], queue[:count])
 
 
-def _facts(prediction: Prediction, itrace: Itrace) -> Iterator[Batch]:
-    queue_of_buffer = prediction.file.tables[Record.AUXTRACE]["idx"].astype(np.int64)
+def _facts(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Batch]:
+    attribution = Attribution(scan.machine, fields)
+    queue_of_buffer = scan.file.tables[Record.AUXTRACE]["idx"].astype(np.int64)
 
     def describe(samples: Samples) -> Batch:
         rows, none = samples.rows, np.full(len(samples), NO_TIE)
-        columns: dict[str, Column] = {"causes": prediction.causes_of(samples), "tie": none, "queue": none}
+        columns: dict[str, Column] = {"causes": attribution.quirks_of(samples), "tie": none, "queue": none}
         columns["merge_time"] = samples.expand(rows.merge_time)
-        if isinstance(rows, SpeRows) and not prediction.machine.timeless:
+        if isinstance(rows, SpeRows) and not scan.machine.timeless:
             columns["tie"] = samples.expand(rows.batch["merge_time"])
             columns["queue"] = samples.expand(queue_of_buffer.take(rows.batch["buffer"]))
         return Batch(len(samples), columns.__getitem__)
 
-    streams: list[Iterator[Samples]] = [prediction.recorded_samples(), prediction.spe_samples(itrace)]
-    if not prediction.file.sample_spans:
+    streams: list[Iterator[Samples]] = [scan.recorded_samples(), scan.spe_samples(itrace)]
+    if not scan.file.sample_spans:
         return map(describe, streams[1])
     return merge([in_order(map(describe, stream)) for stream in streams], BATCH_ROWS)
 
 
-def same_without_line(theirs: bytes, expected: bytes) -> bool:
-    """For code that has no source line, perf prints a file that addr2line guesses, with line 0.
-
-    The guess changes with the addresses that addr2line was asked before, so it cannot be predicted.
-    """
-    (their_sample, _, their_line), (sample, _, line) = (
-        theirs.rpartition(b"\n  "),
-        expected.rpartition(b"\n  "),
-    )
-    return their_sample == sample != b"" and their_line.endswith(b":0\n") and line.endswith(b"]\n")
+def explain_source_line(theirs: bytes, expected: bytes) -> int | None:
+    """For an address with no source line, perf prints addr2line's guess."""
+    their_sample, _, their_line = theirs.rpartition(b"\n  ")
+    sample, _, line = expected.rpartition(b"\n  ")
+    if not sample or their_sample != sample or not line.endswith(b"]\n"):
+        return None
+    return Quirk.GUESSED_SOURCE_LINES.bit if their_line.endswith(b":0\n") else None
 
 
-def same_values(traits: Traits, theirs: bytes, expected: bytes) -> bool:
+def same_values(traits: Traits, theirs: bytes, expected: bytes) -> int | None:
     """For an older perf, whose columns have other widths and whose data sources have other words."""
     (their_rest, their_word), (rest, expected_word) = _split_data_source(theirs), _split_data_source(expected)
     compared = -1
@@ -94,7 +91,8 @@ def same_values(traits: Traits, theirs: bytes, expected: bytes) -> bool:
         # Such a perf gives a level number only where its table of cores has the code.
         is_from_table = 0 < their_word >> word.NUMBER_SHIFT & 0xF < 0xF
         compared = _OPERATION_AND_TLB | _LEVEL * is_from_table
-    return not (their_word ^ expected_word) & compared and squeezed(their_rest) == squeezed(rest)
+    is_same = not (their_word ^ expected_word) & compared and squeezed(their_rest) == squeezed(rest)
+    return 0 if is_same else None
 
 
 def _split_data_source(text: bytes) -> tuple[bytes, int]:

@@ -1,6 +1,6 @@
 """Compares perf's text with the expected text as both stream by. Equal stretches cost one comparison."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice, pairwise
@@ -10,8 +10,8 @@ import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.columns.lines import Texts
+from perfspe.quirks import Quirk
 from perfspe.text import printable
-from perfspe.verify.differences import Cause
 from perfspe.verify.outcome import Part
 
 NO_TIE = -1
@@ -21,8 +21,8 @@ _MOST_SEARCHES = 10_000
 _LONGEST_TIE = 1 << 18
 _LONGEST_LINE = 1 << 24
 
-Equivalence = Callable[[bytes, bytes], bool]
-"""Whether perf's text and the expected text have the same values."""
+Equivalence = Callable[[bytes, bytes], int | None]
+"""The quirks that explain why perf's text is not the expected one: 0 for mere spelling, None if none do."""
 
 
 @dataclass(frozen=True)
@@ -118,9 +118,8 @@ class StreamComparison:
                 self._compare_waiting()
             is_whole = not self._waiting and (end < len(block.texts) or block.tie[start] == NO_TIE)
             if is_whole and self._reader.take(data[bounds[start] : bounds[end]]):
-                counts = np.bincount(block.causes[start:end])
-                for causes in np.flatnonzero(counts).tolist():
-                    self._part.match(causes, int(counts[causes]))
+                for causes, count in Counter(block.causes[start:end].tolist()).items():
+                    self._part.match(causes, count)
                 continue
             texts = (bytes(data[at:stop]) for at, stop in pairwise(bounds[start : end + 1].tolist()))
             columns = (column[start:end].tolist() for column in (block.causes, block.tie, block.queue))
@@ -156,7 +155,7 @@ class StreamComparison:
         )
 
     def _compare_run(self, run: list[_Entry], in_tie: bool) -> None:
-        tie_cause = Cause.EQUAL_TIMESTAMPS.value * in_tie
+        tie_cause = Quirk.EQUAL_TIMESTAMPS.bit * in_tie
         for number, entry in enumerate(run):
             causes: int | None = 0
             if not self._reader.take(entry.text):
@@ -171,7 +170,6 @@ class StreamComparison:
         theirs = b"".join(self._reader.lines(count))
         if (causes := self._explain(theirs, text, in_tie)) is not None:
             self._reader.take(theirs)
-            self._part.respelled += not causes and squeezed(theirs) != squeezed(text)
             return causes
         ahead = self._reader.lines(_LOOKAHEAD + count)
 
@@ -199,8 +197,8 @@ class StreamComparison:
         if theirs == expected or (in_tie and squeezed(theirs) == squeezed(expected)):
             return 0
         if b"\\" in expected and printable(squeezed(theirs)) == printable(squeezed(expected)):
-            return Cause.CONTROL_CHARACTERS if squeezed(theirs) != squeezed(expected) else None
-        return 0 if self._equivalent and self._equivalent(theirs, expected) else None
+            return Quirk.CONTROL_CHARACTERS.bit if squeezed(theirs) != squeezed(expected) else None
+        return self._equivalent(theirs, expected) if self._equivalent else None
 
     def _differ(self, theirs: bytes | None, expected: bytes | None) -> None:
         wants_place = self._part.wants_examples

@@ -2,15 +2,17 @@ import ast
 
 from tests.support import PERFSPE, ROOT, process
 
-BASE = {"arrays", "errors", "text", "version"}
+BASE = {"arrays", "errors", "text", "version", "quirks"}
 LAYERS = [
     ["loops"],
     ["columns"],
     ["perfdata", "spe", "symbols"],
     ["timeline"],
+    ["locate"],
     ["samples"],
+    ["capture"],
     ["analysis"],
-    ["output"],
+    ["render", "export"],
     ["api", "verify"],
     ["cli"],
 ]
@@ -33,7 +35,7 @@ def test_imports_run_one_way():
             if top == "perfspe" and rest[0] not in (package, *BASE):
                 assert RANK[rest[0]] < RANK[package], f"{path} imports {rest[0]}"
             assert top != "typer" or package == "cli", path
-            assert top != "rich" or RANK[package] >= RANK["output"], path
+            assert top != "rich" or RANK[package] >= RANK["render"], path
 
 
 def test_the_architecture_page_lists_every_package():

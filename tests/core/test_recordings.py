@@ -41,10 +41,8 @@ def test_public_recordings(name, tmp_path):
         "--symfs",
         tmp_path,
     ]
-    # This file does not say how many CPUs it had, and perf prints 0 for any that the reading host lacks.
-    fields = ["-F", "-cpu"] if "throttled" in name else []
-    script = ["script", "--show-mmap-events", "--show-task-events", "--show-switch-events", *options, *fields]
-    assert perfspe(*script).lines == perf(*script).lines
+    script = ["script", "--show-mmap-events", "--show-task-events", "--show-switch-events", *options]
+    assert perfspe(*script, "--like-perf").lines == perf(*script).lines
     assert rows(perfspe(*REPORT, *options)) == rows(perf(*REPORT, *options))
 
 

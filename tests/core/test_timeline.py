@@ -69,11 +69,11 @@ def test_without_times_queues_follow_each_other_with_the_final_mappings(save):
     ]
 
 
-def test_without_times_a_context_packet_counts_except_in_perfs_layout(save):
+def test_without_times_a_context_packet_counts_in_every_layout(save):
     capture = Capture(timeless=True)
     capture.auxtrace([record(pc=4, context=7)])
     assert script(save(capture), "tid,el") == [["7", "0"]]
-    assert script(save(capture), "tid") == [["-1"]]
+    assert script(save(capture), "tid") == [["7"]]
 
 
 def test_records_with_no_timestamp_get_the_final_mappings_and_a_warning(save):
@@ -159,7 +159,7 @@ def test_symbols_follow_the_file_offset_of_a_mapping(save, tmp_path):
     assert script(*options, "--no-demangle") == [["70001008", "_ZN2ns4workEv+0x8"]]
 
 
-def test_a_module_below_the_kernel_is_named_except_in_perfs_layout(save):
+def test_a_module_below_the_kernel_is_named_in_every_layout(save):
     module = KERNEL_START - 0x10_0000
     kallsyms = save(f"{KERNEL_START:x} T _text\n{module:x} t probe\t[my_mod]\n".encode(), "kallsyms")
     capture = Capture()
@@ -167,4 +167,4 @@ def test_a_module_below_the_kernel_is_named_except_in_perfs_layout(save):
     capture.module(module, 0x1000, "/lib/modules/my-mod.ko.xz")
     capture.auxtrace([record(pc=module + 8, context=1, time=1)])
     assert script(save(capture), "sym,dso,el", "--kallsyms", kallsyms) == [["probe", "[my_mod]", "1"]]
-    assert script(save(capture), "ip,sym,dso", "--kallsyms", kallsyms)[0][1:] == ["[unknown]", "([unknown])"]
+    assert script(save(capture), "ip,sym,dso", "--kallsyms", kallsyms)[0][1:] == ["probe", "([my_mod])"]

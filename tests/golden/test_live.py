@@ -4,9 +4,7 @@ from functools import cache
 
 import pytest
 
-from perfspe.capture.session import Session
 from perfspe.symbols import Binaries
-from perfspe.verify.prediction import Prediction
 from tests.golden.cases import FROM_USERS_SCRIPTS
 from tests.golden.outputs import assert_same, comparable, has_samples, run_perf
 from tests.support import perfspe, synthetic
@@ -22,12 +20,6 @@ def _perf_accepts(name, command):
     if name == "per-thread" and ",time" in command:
         return False
     return name == "demo" or "--time" not in command
-
-
-def _predicted(*arguments):
-    session = Session(*arguments)
-    session.survey()
-    return Prediction(session)
 
 
 @pytest.mark.parametrize(
@@ -48,6 +40,4 @@ def test_command_line_gives_perfs_output(golden, monkeypatch, name, command):
     assert has_samples(theirs), theirs.err
     # The libraries' symbols are the same for every command, and reading them would take most of the time.
     monkeypatch.setattr("perfspe.locate.locator.Binaries", lambda paths, _: _shared_binaries(paths))
-    if name in _WITH_LISTED_DIFFERENCES:
-        monkeypatch.setattr("perfspe.cli.shared.Session", _predicted)
-    assert_same(comparable(command, perfspe(*arguments).out), comparable(command, theirs.out))
+    assert_same(comparable(command, perfspe(*arguments, "--like-perf").out), comparable(command, theirs.out))

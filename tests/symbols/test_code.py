@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfspe.symbols import Binary, SourceLine, source
+from perfspe.symbols import Binary, Frame, source
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_script
 from tests.symbols.tools import CROSS, PROGRAM, all_names, compile_to, nm, open_binary, place, run
 
@@ -38,23 +38,23 @@ def test_source_lines_as_perf(tmp_path: Path, request, monkeypatch, built: str, 
     (tmp_path / ".perfconfig").write_text("[addr2line]\nstyle = addr2line\n")
     printed = perf_script(tmp_path, [Map(str(path), 0x400000, 0x1000)], addresses, "-F", "ip,srcline")
     expected = [int(line) for line in re.findall(r"app\.c:(\d+)", "\n".join(printed))]
-    lines = binary.source_lines(np.array([*offsets, 0], np.uint64))
-    assert lines == [*(SourceLine(str(path.with_suffix(".c")), line) for line in expected), None]
+    lines = binary.frames(np.array([*offsets, 0], np.uint64))
+    assert lines == [*((Frame(str(path.with_suffix(".c")), line),) for line in expected), ()]
 
 
 def test_path_that_looks_like_an_option(tmp_path: Path, program: Path, monkeypatch) -> None:
     monkeypatch.chdir(tmp_path)
     binary = open_binary(place(program, tmp_path / "--help $(x); y").name)
-    assert binary.source_lines(np.array(extent(binary, "hidden")[:1], np.uint64))[0].line == 5
+    assert binary.frames(np.array(extent(binary, "hidden")[:1], np.uint64))[0][0].line == 5
 
 
 def test_source_text(tmp_path: Path, program: Path) -> None:
     (tmp_path / "moved.c").write_bytes(b"one\r\n\ttwo \x1b\r\n")
     binary = open_binary(program, capture_dir=tmp_path)
-    assert binary.source_text(SourceLine(str(program.with_suffix(".c")), 4)) == "int step = 3;"
-    assert binary.source_text(SourceLine("/build/src/moved.c", 2)) == "        two \\x1b"
-    assert binary.source_text(SourceLine("/build/src/moved.c", 3)) is None
-    assert binary.source_text(SourceLine(str(tmp_path), 1)) is None
+    assert binary.source_text(Frame(str(program.with_suffix(".c")), 4)) == "int step = 3;"
+    assert binary.source_text(Frame("/build/src/moved.c", 2)) == "        two \\x1b"
+    assert binary.source_text(Frame("/build/src/moved.c", 3)) is None
+    assert binary.source_text(Frame(str(tmp_path), 1)) is None
 
 
 def test_disassembly_as_objdump(fixed: Path) -> None:
@@ -96,7 +96,7 @@ def test_naming_c_functions_imports_nothing_slow(program: Path) -> None:
     script = f"""
 import sys
 from perfspe.symbols import *
-table = Binaries(SearchPaths()).get(BinaryId(Kind.FILE, {bytes(program)!r})).symbols
+table = Binaries(SearchPaths()).get(BinaryId(BinaryKind.FILE, {bytes(program)!r})).symbols
 names = table.names(table.find([{nm(program)["main"]}]))
 print(names, {{"elftools", "capstone", "cxxfilt"}} & set(sys.modules))
 """

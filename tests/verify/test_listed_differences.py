@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perfspe.verify.differences import Cause
 from tests.golden.cases import LISTED
 from tests.golden.outputs import run_perf
-from tests.support import DEMO, ROOT, perfspe, program
+from tests.support import DEMO, perfspe, program
 from tests.verify.tools import against, against_edited, counts, replacing
 from tests.writer import Capture, record
 
@@ -190,8 +189,3 @@ def _swap_two_timestamps(lines):
 )
 def test_a_listed_difference_excuses_no_other_change(golden, tmp_path, name, part, edit):
     assert against_edited(golden(name), tmp_path, part, edit)["different"]
-
-
-def test_the_manual_names_every_difference():
-    named = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "differences.md").read_text(), re.MULTILINE)
-    assert named[: len(Cause)] == [cause.label for cause in Cause]

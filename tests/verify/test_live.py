@@ -34,7 +34,7 @@ def verify(*arguments, perf=None, code=0):
 @pytest.mark.parametrize(("name", "cause"), _SYNTHETIC.items())
 def test_agrees_on_the_independent_writers_captures(name, cause):
     outcome = verify(*synthetic(name))
-    assert set(counts(outcome)) - {"branch-report"} == {cause} - {None}
+    assert set(counts(outcome)) - {"branch-report", "guessed-source-lines"} == {cause} - {None}
     assert outcome["parts"]["samples"]["compared"] > 2400
 
 

@@ -85,9 +85,7 @@ def test_a_guessed_file_stands_only_for_a_missing_line(golden, tmp_path):
     saved = shutil.copytree(files.saved, tmp_path / "saved")
     lines = saved / "source-lines.txt"
     lines.write_text(lines.read_text().replace("app[1010]", "crtstuff.c:0"))
-    assert against(files, saved)["left_out"] == [
-        "the file that addr2line guesses for 1 sample with no source line"
-    ]
+    assert against(files, saved)["parts"]["source-lines"]["causes"]["guessed-source-lines"] == 1
     assert against_edited(files, tmp_path / "a", "source-lines", replacing("app[1010]", "app.c:7"))[
         "different"
     ]

@@ -1,19 +1,15 @@
 """Numbers instructions, and names the few that are shown."""
 
-import os
-
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.views.table import Columns, known
 from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
-from perfspe.locate.locations import NO_SYMBOL, Locations
+from perfspe.locate.locations import KERNEL_HALF, NO_SYMBOL, Locations
 from perfspe.locate.locator import Locator
 from perfspe.samples.rows import Rows
 from perfspe.symbols import BinaryKind
-
-KERNEL_HALF = 1 << 63
 
 
 class Instructions:
@@ -77,11 +73,11 @@ def _symbols(locator: Locator, dsos: Column, offsets: Column) -> tuple[Column, C
 
 
 def source_columns(locator: Locator, dsos: Column, offsets: Column) -> Columns:
-    lines = locator.source_lines(dsos, offsets)
+    lines = [frames[0] if frames else None for frames in locator.frames(dsos, offsets)]
     places = list(zip(dsos.tolist(), lines, strict=True))
     texts = {(dso, line): locator.binary(dso).source_text(line) for dso, line in set(places) if line}
     return {
-        "srcline": [line and f"{os.path.basename(line.path)}:{line.line}" for line in lines],
+        "srcline": [line and line.srcline for line in lines],
         "src_path": [line and line.path for line in lines],
         "src_text": [line and (text := texts[dso, line]) and text.strip() for dso, line in places],
     }

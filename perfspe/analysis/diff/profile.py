@@ -9,7 +9,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.diff.names import UNNAMED, Function, stable_function
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.locate.locator import Locator
@@ -46,10 +46,10 @@ class FunctionProfile:
         return samples
 
 
-def function_profile(session: Session) -> FunctionProfile:
-    session.require_spe()
+def function_profile(scan: Scan) -> FunctionProfile:
+    scan.require_spe()
     groups = GroupBy(2)
-    for rows in session.records(ordered=False):
+    for rows in scan.records(ordered=False):
         spe, where = rows.spe, rows.location
         has_events = spe.has(Slot.EVENTS)
         is_branch = spe.is_a(Class.BRANCH) & has_events
@@ -66,13 +66,11 @@ def function_profile(session: Session) -> FunctionProfile:
             **{name: spe.event(name) for name in _MISSES},
         )
     if not len(groups):
-        raise MissingDataError(
-            f"{session.file.name} has no SPE records to compare, or none passes the filters"
-        )
+        raise MissingDataError(f"{scan.file.name} has no SPE records to compare, or none passes the filters")
     keys, function = np.unique(groups.key(0), return_inverse=True)
-    functions = [_function(session.machine.locator, key) for key in keys.tolist()]
+    functions = [_function(scan.machine.locator, key) for key in keys.tolist()]
     counts = {name: groups.sum(name) for name in _COUNTS}
-    return FunctionProfile(summarize(session), functions, function, groups.key(1), counts)
+    return FunctionProfile(summarize(scan), functions, function, groups.key(1), counts)
 
 
 def _function(locator: Locator, key: int) -> Function:

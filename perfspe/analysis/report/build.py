@@ -13,7 +13,7 @@ from perfspe.analysis.report.entries import Entries, ReportMode
 from perfspe.analysis.report.keys import DEFAULT_SORT, SortKey, parse_sort_keys
 from perfspe.analysis.report.tally import Cells, KeyLabels, Tally, joint_rank, label_key
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import stable_order
 from perfspe.errors import MissingDataError, OptionError
@@ -85,31 +85,31 @@ class Report:
         ]
 
 
-def build_report(session: Session, query: Query) -> Report:
-    mode, sort, keys = _choose_keys(session, query)
-    itrace = _choose_itrace(session, query, mode)
-    names = session.event_names(itrace)
+def build_report(scan: Scan, query: Query) -> Report:
+    mode, sort, keys = _choose_keys(scan, query)
+    itrace = _choose_itrace(scan, query, mode)
+    names = scan.event_names(itrace)
     # A row takes some of its text from its first sample. Where that text can vary, time order matters.
     ordered = mode != ReportMode.PLAIN or any(key.name == "pid" for key in keys)
-    tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, ordered)
+    tally = _tally(scan, Tally(scan, keys, len(names), query.wall_time), mode, itrace, ordered)
     if tally.met_objects and not ordered:
-        tally = _tally(session, Tally(session, keys, len(names), query.wall_time), mode, itrace, True)
+        tally = _tally(scan, Tally(scan, keys, len(names), query.wall_time), mode, itrace, True)
     with ThreadPoolExecutor(1) as worker:
         summing = worker.submit(tally.cells)
-        if query.top is None and not query.percent_limit and not session.name_filter:
+        if query.top is None and not query.percent_limit and not scan.name_filter:
             # Every row will be shown, so its symbol can be demangled while the sums are made.
             tally.name_symbols()
         cells = summing.result()
     groups = [
         (name, events)
-        for name, events in _event_groups(session, len(names), query.grouped)
+        for name, events in _event_groups(scan, len(names), query.grouped)
         if cells.totals["samples"][events].any()
-        and (not query.events or events[0] >= len(session.file.events) or names[events[0]] in query.events)
+        and (not query.events or events[0] >= len(scan.file.events) or names[events[0]] in query.events)
     ]
     chosen = [_section(cells, events, query) for _, events in groups]
     shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
     labelled = [
-        label_key(session.machine, key, [column[shown] for column in own])
+        label_key(scan.machine, key, [column[shown] for column in own])
         for key, own in zip(keys, cells.columns, strict=True)
     ]
     rank, sections, start = joint_rank(labelled), [], 0
@@ -128,21 +128,19 @@ def build_report(session: Session, query: Query) -> Report:
     return Report(mode, sort, keys, itrace, sections, labelled)
 
 
-def _tally(session: Session, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
-    batches = chain(
-        session.recorded_samples(by_name=False), session.spe_samples(itrace, ordered, by_name=False)
-    )
+def _tally(scan: Scan, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
+    batches = chain(scan.recorded_samples(by_name=False), scan.spe_samples(itrace, ordered, by_name=False))
     for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
         tally.add(counted)
     return tally
 
 
-def _choose_keys(session: Session, query: Query) -> tuple[ReportMode, str, list[SortKey]]:
+def _choose_keys(scan: Scan, query: Query) -> tuple[ReportMode, str, list[SortKey]]:
     typed = parse_sort_keys((query.sort or "").lstrip("+"))
     modes = {key.mode for key in typed} | {query.mode or ReportMode.PLAIN}
     if {ReportMode.MEMORY, ReportMode.BRANCH} <= modes:
         raise OptionError("memory keys (--mem-mode) and branch keys (-b) cannot be in one report")
-    recorded_stacks = Feature.BRANCH_STACK in session.file.features and query.mode is None
+    recorded_stacks = Feature.BRANCH_STACK in scan.file.features and query.mode is None
     mode = next(iter(modes - {ReportMode.PLAIN}), ReportMode.BRANCH if recorded_stacks else ReportMode.PLAIN)
     sort = query.sort or DEFAULT_SORT[mode]
     sort = f"{DEFAULT_SORT[mode]},{sort[1:]}" if sort.startswith("+") else sort
@@ -151,30 +149,28 @@ def _choose_keys(session: Session, query: Query) -> tuple[ReportMode, str, list[
     return mode, sort, keys
 
 
-def _choose_itrace(session: Session, query: Query, mode: ReportMode) -> Itrace:
+def _choose_itrace(scan: Scan, query: Query, mode: ReportMode) -> Itrace:
     itrace = query.itrace or Itrace()
     if mode == ReportMode.BRANCH:
-        recorded = any(Sample.BRANCH_STACK in event.sample_type for event in session.file.events)
-        if not recorded and not session.machine.has_spe:
+        recorded = any(Sample.BRANCH_STACK in event.sample_type for event in scan.file.events)
+        if not recorded and not scan.machine.has_spe:
             raise MissingDataError(
-                f"{session.file.name} has no branch stacks; record with perf record -b, or with SPE"
+                f"{scan.file.name} has no branch stacks; record with perf record -b, or with SPE"
             )
         itrace = query.itrace or Itrace((BRANCH,))
         itrace = replace(itrace, stack_depth=itrace.stack_depth or 2)
     if query.events:
-        recorded_names = [event.name for event in session.file.events]
+        recorded_names = [event.name for event in scan.file.events]
         itrace = replace(itrace, groups=named_groups(query.events, recorded_names))
     return itrace
 
 
-def _event_groups(session: Session, count: int, grouped: bool) -> Iterator[tuple[str | None, list[int]]]:
-    groups = {
-        group.leader: group for group in (grouped and session.file.features.get(Feature.GROUP_DESC)) or ()
-    }
+def _event_groups(scan: Scan, count: int, grouped: bool) -> Iterator[tuple[str | None, list[int]]]:
+    groups = {group.leader: group for group in (grouped and scan.file.features.get(Feature.GROUP_DESC)) or ()}
     event = 0
     while event < count:
         group = groups.get(event)
-        size = max(min(group.members, len(session.file.events) - event), 1) if group else 1
+        size = max(min(group.members, len(scan.file.events) - event), 1) if group else 1
         name = group.name.replace("{anon_group}", "anon group") if group and size > 1 else None
         yield name, list(range(event, event + size))
         event += size

@@ -52,7 +52,7 @@ class Entries:
     def wall_time(self, parallelism: Parallelism) -> dict[str, Column | int]:
         """The sums behind perf's Latency column: the period shared among the running threads."""
         running = parallelism.at(self.rows.merge_time)
-        period = self._samples.fixed_period or self.rows.batch["period"].view(np.int64)
+        period = self._samples.fixed_period or self._samples.period.view(np.int64)
         return {"wall": period * 1000 // running, "alone": (running == 1) * self.starts_sample}
 
     @lazy

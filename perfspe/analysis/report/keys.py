@@ -1,6 +1,5 @@
 """The keys that a report can be sorted by, one row each."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -127,8 +126,8 @@ def _srcline_label(machine: Machine, dso: int, offset: int, symbol: int, symoff:
     if not dso:
         return "??:0"
     place = np.array([dso]), np.array([offset & _WORD], np.uint64)
-    if line := machine.locator.source_lines(*place)[0]:
-        return f"{os.path.basename(line.path)}:{line.line}"
+    if frames := machine.locator.frames(*place)[0]:
+        return frames[0].srcline
     if symbol != NO_SYMBOL:
         return f"{machine.locator.symbol_name(symbol)}+{symoff}"
     return f"{_dso_label(machine, dso)}[{machine.locator.binary(dso).elf_addresses(place[1])[0]:x}]"
@@ -176,7 +175,7 @@ def _simd_columns(entries: Entries) -> list[Column]:
     rows = entries.rows
     if not isinstance(rows, SpeRows):
         return [np.full(len(rows), ord("."))]
-    return [per_distinct(_simd, 2)(rows.spe.op, rows.spe.events & _PREDICATES)]
+    return [per_distinct(_simd, 2)(rows.memory_op, rows.spe.events & _PREDICATES)]
 
 
 def _number_key(name: str, header: str, column: Callable[[Entries], Column], **details: Any) -> SortKey:
@@ -240,7 +239,7 @@ _KEYS = (
         _srcline_label,
         2,
         merges_by_label=True,
-        prepare=lambda machine, dsos, offsets, *_: machine.locator.source_lines(dsos, offsets),
+        prepare=lambda machine, dsos, offsets, *_: machine.locator.frames(dsos, offsets),
     ),
     SortKey(
         "symoff",

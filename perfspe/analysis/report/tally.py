@@ -9,7 +9,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.report.entries import Entries
 from perfspe.analysis.report.keys import SortKey
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.batch import distinct
 from perfspe.columns.numbering import Catalog, Numbering, words
 from perfspe.samples.machine import Machine
@@ -48,14 +48,14 @@ class KeyLabels(NamedTuple):
 
 
 class Tally:
-    def __init__(self, session: Session, keys: list[SortKey], events: int, with_wall_time: bool) -> None:
-        self._session = session
+    def __init__(self, scan: Scan, keys: list[SortKey], events: int, with_wall_time: bool) -> None:
+        self._scan = scan
         self._keys = keys
         self._events = events
         self._identities = sum(key.identity for key in keys)
         self._groups = GroupBy(self._identities + 1)
         self._extras = [0] * len(keys)
-        parallelism = Parallelism(session.file) if with_wall_time else None
+        parallelism = Parallelism(scan.file) if with_wall_time else None
         self._parallelism = parallelism if parallelism and parallelism.varies else None
         self._starts = _LatestStarts()
         self.met_objects = False
@@ -65,8 +65,8 @@ class Tally:
         """Looks up threads and symbols. It touches nothing that `add` does, so the two can overlap."""
         columns = [(key, key.columns(entries)) for key in self._keys]
         self._extras = [len(own) - key.identity for key, own in columns]
-        name_filter = self._session.name_filter
-        kinds = entries.events * 2 + (~name_filter.keeps(entries.rows) if name_filter else 0)
+        name_filter = self._scan.name_filter
+        kinds = entries.events * 2 + (~self._scan.keeps_names(entries.rows) if name_filter else 0)
         sums = {"entries": 1, "period": entries.period, "samples": entries.starts_sample}
         return Counted(
             [*(words(column) for key, own in columns for column in own[: key.identity]), kinds],
@@ -86,7 +86,7 @@ class Tally:
         for key in self._keys:
             if key.name == "sym":
                 for symbol in distinct(self._groups.key(first_column)).tolist():
-                    self._session.machine.locator.symbol_name(symbol)
+                    self._scan.machine.locator.symbol_name(symbol)
             first_column += key.identity
 
     def cells(self) -> Cells:
@@ -96,7 +96,7 @@ class Tally:
         owners, bits = set_bits(sets.astype(np.uint32 if sets.max(initial=0) >> 16 else np.uint16))
         single = np.flatnonzero(kinds >= 0)
         owners = np.concatenate([single, owners])
-        events = np.concatenate([kinds[single], bits + len(self._session.file.events)])
+        events = np.concatenate([kinds[single], bits + len(self._scan.file.events)])
         totals = self._totals(owners, events)
         if hidden.any():
             # As in perf, what the filters on names hide still counts towards the percentages.
@@ -132,7 +132,7 @@ class Tally:
         identities: list[Column] = []
         for key, own in zip(self._keys, columns, strict=True):
             if key.merges_by_label:
-                labels = label_key(self._session.machine, key, own)
+                labels = label_key(self._scan.machine, key, own)
                 identities.append(np.array([*map(Catalog[str]().number, labels.texts)], np.int64)[labels.ids])
             else:
                 identities += own[: key.identity]

@@ -4,11 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from perfspe.analysis.aggregates.instructions import KERNEL_HALF
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.errors import OptionError
-from perfspe.locate.locations import Locations
+from perfspe.locate.locations import KERNEL_HALF, Locations
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import ABSENT, Class, class_by_code, operation
 from perfspe.spe.packets import Slot

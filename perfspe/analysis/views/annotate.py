@@ -48,10 +48,10 @@ def annotate(code: Code, name: str | None, top: int | None, around: int | None) 
 
 
 def _why_no_functions(code: Code) -> str:
-    file = code.session.file.name
+    file = code.scan.file.name
     if not len(code.instructions):
         return f"{file} has no SPE records to annotate; loosen any filter, or record for longer"
-    problem = next(binary_findings(code.session), "perfspe hotspots lists the sampled addresses")
+    problem = next(binary_findings(code.scan), "perfspe hotspots lists the sampled addresses")
     return f"no sample of {file} lies in a named function: {problem}"
 
 

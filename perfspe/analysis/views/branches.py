@@ -20,7 +20,7 @@ from perfspe.analysis.views.table import (
     sum_by,
 )
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import per_distinct
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import Class, operation
@@ -31,9 +31,9 @@ _NO_EVENTS = "No branch has an events packet, so the order is by samples; perfsp
 
 
 class _Branches:
-    def __init__(self, session: Session) -> None:
-        self.sites = Code(session)
-        self._targets = Instructions(session.machine.locator)
+    def __init__(self, scan: Scan) -> None:
+        self.sites = Code(scan)
+        self._targets = Instructions(scan.machine.locator)
         self._jumps = GroupBy(2)
         self._is_indirect = per_distinct(lambda code: "indirect" in operation(code).flags, 1, np.bool_)
 
@@ -67,12 +67,12 @@ class _Branches:
         }
 
 
-def branches(session: Session, top: int | None, most_targets: int | None = None) -> Passes[Table]:
-    found = _Branches(session)
+def branches(scan: Scan, top: int | None, most_targets: int | None = None) -> Passes[Table]:
+    found = _Branches(scan)
     yield found.add
     code, count = found.sites, len(found.sites.instructions)
     if not count:
-        refuse(session, Slot.TARGET, _NO_BRANCHES)
+        refuse(scan, Slot.TARGET, _NO_BRANCHES)
     every = Outcomes(code.profile, np.arange(count), count)
     chosen = ranked(top, every.tally(every.event("mispredict")), every.total(every.samples))
     row_of = positions(chosen, count)

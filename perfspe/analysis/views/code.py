@@ -7,17 +7,17 @@ from perfspe.analysis.aggregates.profile import Profile
 from perfspe.analysis.passes import Passes
 from perfspe.analysis.views.table import heaviest_in_each, positions, ranked, sum_by
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.batch import lazy
 from perfspe.columns.numbering import Numbering
 from perfspe.samples.rows import SpeRows
 
 
 class Code:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.instructions = Instructions(session.machine.locator)
-        self.profile = Profile(session.machine)
+    def __init__(self, scan: Scan) -> None:
+        self.scan = scan
+        self.instructions = Instructions(scan.machine.locator)
+        self.profile = Profile(scan.machine)
 
     def add(self, rows: SpeRows) -> None:
         self.profile.add(self.instructions.number(rows), rows)
@@ -43,7 +43,7 @@ class Ranking:
         """Each row's hottest instruction."""
 
 
-def profile_code(session: Session) -> Passes[Code]:
-    code = Code(session)
+def profile_code(scan: Scan) -> Passes[Code]:
+    code = Code(scan)
     yield code.add
     return code

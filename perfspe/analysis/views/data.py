@@ -23,7 +23,7 @@ class Data:
 
     def __init__(self, machine: Machine, page_shift: int, line_shift: int) -> None:
         self._machine = machine
-        self._names = Variables(machine)
+        self._names = Variables(machine.locator)
         self._variables, self._mappings = GroupBy(1), GroupBy(2)
         self._blocks = {
             "page": (page_shift, Heaviest(2, "lat", "samples", "tlb_misses")),
@@ -110,7 +110,7 @@ class Data:
         pids = groups.first(3)[chosen]
         return {
             "pid": known(pids, pids >= 0),
-            "mapping": mapping_names(self._machine, *_where(groups, chosen)),
+            "mapping": mapping_names(self._machine.locator, *_where(groups, chosen)),
         }
 
     def _figures(self, groups: GroupBy, chosen: Column) -> Columns:

@@ -9,7 +9,7 @@ from perfspe.analysis.passes import Passes
 from perfspe.analysis.views.accesses import RECORD_ACCESSES, Accesses, accesses_of
 from perfspe.analysis.views.table import Row, known, ranked, rows_of
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
 from perfspe.locate.variables import mapping_names
 from perfspe.samples.rows import SpeRows
@@ -65,7 +65,7 @@ def _timed(rows: SpeRows) -> Accesses:
     return accesses if timed.all() else accesses.where(timed)
 
 
-def heat_map(session: Session) -> Passes[HeatMap]:
+def heat_map(scan: Scan) -> Passes[HeatMap]:
     extent = _Extent()
     yield extent.add
     if not extent.times:
@@ -94,8 +94,10 @@ def heat_map(session: Session) -> Passes[HeatMap]:
     columns = {
         "address": (blocks.key(1)[chosen].view(np.uint64) << shift).tolist(),
         "pid": known(first(2), first(2) >= 0),
-        "mapping": mapping_names(session.machine, blocks.key(0)[chosen], first(0).view(np.uint64), first(1)),
+        "mapping": mapping_names(
+            scan.machine.locator, blocks.key(0)[chosen], first(0).view(np.uint64), first(1)
+        ),
         "samples": samples.reshape(-1, SLICES)[:-1].tolist(),
         "latency": latency.reshape(-1, SLICES)[:-1].tolist(),
     }
-    return HeatMap(rows_of(columns), 1 << shift, len(blocks), end - start, session.machine.clock.calibrated)
+    return HeatMap(rows_of(columns), 1 << shift, len(blocks), end - start, scan.machine.clock.calibrated)

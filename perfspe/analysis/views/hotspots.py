@@ -10,7 +10,7 @@ from perfspe.analysis.views.code import Code, Ranking
 from perfspe.analysis.views.table import Table, rows_of
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Catalog
-from perfspe.symbols import SourceLine
+from perfspe.symbols import Frames
 
 _NO_LATENCY = "No record has a latency counter, so the order is by samples; perfspe dump shows the packets."
 _NO_LINES = "No source lines were found, so these are functions; build with -g, or give --symfs."
@@ -48,7 +48,7 @@ def _keys(code: Code, by: By) -> list[Column]:
         return [instructions.dso]
     if by == By.SYM:
         return [instructions.dso, instructions.symbols]
-    catalog: Catalog[SourceLine | None] = Catalog(None)
-    found = instructions.locator.source_lines(instructions.dso, instructions.offset)
-    lines = np.array([*map(catalog.number, found)], np.int64)
+    catalog: Catalog[Frames] = Catalog(())
+    found = instructions.locator.frames(instructions.dso, instructions.offset)
+    lines = np.array([catalog.number(frames[:1]) for frames in found], np.int64)
     return [lines, instructions.dso, np.where(lines, 0, instructions.symbols)]

@@ -10,7 +10,7 @@ from perfspe.analysis.views.accesses import RECORD_ACCESSES, accesses_of, shift_
 from perfspe.analysis.views.data import Data
 from perfspe.analysis.views.numa import Numa
 from perfspe.analysis.views.table import Table, positions, ranked, ratio, rows_of, sum_by
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -32,10 +32,10 @@ class Memory:
     numa: Table
 
 
-def memory(session: Session, top: int | None, page_size: int = 4096, line_size: int = 64) -> Passes[Memory]:
-    machine = session.machine
+def memory(scan: Scan, top: int | None, page_size: int = 4096, line_size: int = 64) -> Passes[Memory]:
+    machine = scan.machine
     data = Data(machine, shift_of("--page-size", page_size), shift_of("--line-size", line_size))
-    loads, numa = Profile(machine), Numa(session.file)
+    loads, numa = Profile(machine), Numa(scan.file)
 
     def add(rows: SpeRows) -> None:
         if len(loading := rows.where(rows.spe.is_a(Class.LOAD))):
@@ -47,7 +47,7 @@ def memory(session: Session, top: int | None, page_size: int = 4096, line_size: 
     yield add
     if not len(data):
         if not len(loads.groups):
-            refuse(session, Slot.DATA, f"no loads or stores; {RECORD_ACCESSES}")
+            refuse(scan, Slot.DATA, f"no loads or stores; {RECORD_ACCESSES}")
             return Memory(*[Table()] * 7)
         return Memory(_levels(loads, top), *[Table(note=f"No data addresses; {RECORD_ACCESSES}")] * 6)
     if data.begin_recount():

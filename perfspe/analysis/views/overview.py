@@ -14,7 +14,7 @@ from perfspe.analysis.views.memory import Memory, memory
 from perfspe.analysis.views.sharing import sharing
 from perfspe.analysis.views.table import Table
 from perfspe.capture.health import Finding, findings
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError
 
 T = TypeVar("T")
@@ -45,17 +45,15 @@ def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
         return str(error)
 
 
-def overview(session: Session, top: int) -> Overview:
+def overview(scan: Scan, top: int) -> Overview:
     code, *views = run_together(
-        session,
-        profile_code(session),
-        _or_reason(memory(session, top)),
-        _or_reason(sharing(session, top, _DETAILS)),
-        _or_reason(branches(session, top, _DETAILS)),
-        heat_map(session),
+        scan,
+        profile_code(scan),
+        _or_reason(memory(scan, top)),
+        _or_reason(sharing(scan, top, _DETAILS)),
+        _or_reason(branches(scan, top, _DETAILS)),
+        heat_map(scan),
     )
     tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
     listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
-    return Overview(
-        summarize(session), findings(session), filters_in_force(session), *tables, listings, *views
-    )
+    return Overview(summarize(scan), findings(scan), filters_in_force(scan), *tables, listings, *views)

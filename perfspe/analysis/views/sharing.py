@@ -19,8 +19,8 @@ from perfspe.analysis.views.table import (
     rows_of,
 )
 from perfspe.arrays import Column
-from perfspe.capture.health import RECORD_THREADS, counted, present_packets
-from perfspe.capture.session import Session
+from perfspe.capture.health import RECORD_THREADS, counted
+from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
 from perfspe.locate.variables import NO_VARIABLE, Variables, mapping_names
 from perfspe.samples.machine import Machine
@@ -80,7 +80,7 @@ class _Details:
         self._cpus.add([self._groups.add(keys, firsts, **touching.sums()), rows.cpu])
 
     def columns(self, most: int) -> Columns:
-        groups, names = self._groups, Variables(self._machine)
+        groups, names = self._groups, Variables(self._machine.locator)
         line, offset, tid, op, _ = map(groups.key, range(5))
         where = groups.first(0), groups.first(1).view(np.uint64), groups.first(2)
         variables, into = names.find(*where)
@@ -96,7 +96,7 @@ class _Details:
             "line": (where[1][main] - offset[main].view(np.uint64)).tolist(),
             "variable": names.names(variables[main]),
             "variables": [names.names(np.array(own, np.int64)) for own in self._distinct(line, variables)],
-            "mapping": mapping_names(self._machine, *(column[main] for column in where)),
+            "mapping": mapping_names(self._machine.locator, *(column[main] for column in where)),
             "offsets": self._distinct(line, offset),
             "pids": self._distinct(line, groups.first(3)),
             "tids": self._distinct(line, tid),
@@ -145,11 +145,11 @@ def _figures(groups: GroupBy, chosen: Column) -> Columns:
     }
 
 
-def sharing(session: Session, top: int | None, most_accesses: int, line_size: int = 64) -> Passes[Table]:
+def sharing(scan: Scan, top: int | None, most_accesses: int, line_size: int = 64) -> Passes[Table]:
     shift = shift_of("--line-size", line_size)
     candidates = _Candidates(shift)
     yield candidates.add
-    _check_support(session, candidates)
+    _check_support(scan, candidates)
     if not len(candidates.lines.groups):
         return Table()
 
@@ -164,12 +164,12 @@ def sharing(session: Session, top: int | None, most_accesses: int, line_size: in
     chosen = rivals[ranked(top, lines.sum("peer_lat")[rivals], lines.sum("peer_loads")[rivals])]
     lone = int(np.count_nonzero((lines.sum("from_cache") > 0) & ~contended))
     note = _note(
-        candidates, lines.sum("writes")[chosen], lone * (not len(chosen)), bool(filters_in_force(session))
+        candidates, lines.sum("writes")[chosen], lone * (not len(chosen)), bool(filters_in_force(scan))
     )
     if not len(chosen):
         return Table(note=note)
 
-    details, sieve = _Details(session.machine, len(chosen)), Sieve(lines.key(1)[chosen])
+    details, sieve = _Details(scan.machine, len(chosen)), Sieve(lines.key(1)[chosen])
     row_of = Numbering(2)
     row_of.number(lines.key(0)[chosen], lines.key(1)[chosen])
 
@@ -191,16 +191,16 @@ def sharing(session: Session, top: int | None, most_accesses: int, line_size: in
     return Table(rows_of(columns | about), None if candidates.lines.has_forgotten else len(rivals), note)
 
 
-def _check_support(session: Session, candidates: _Candidates) -> None:
-    machine = session.machine
-    can_snoop = any(machine.cpu(queue.cpu).event_filter & EVENT["snooped"] for queue in session.queues)
-    has_contexts = present_packets(session) >> Slot.CONTEXT.bit & 1
+def _check_support(scan: Scan, candidates: _Candidates) -> None:
+    machine = scan.machine
+    can_snoop = any(machine.cpu(queue.cpu).event_filter & EVENT["snooped"] for queue in scan.queues)
+    has_contexts = scan.counts.present >> Slot.CONTEXT.bit & 1
     if not candidates.has_loads:
-        refuse(session, Slot.DATA, f"no loads with data addresses; {RECORD_ACCESSES}")
+        refuse(scan, Slot.DATA, f"no loads with data addresses; {RECORD_ACCESSES}")
     elif not candidates.tells_peers and not can_snoop:
-        refuse(session, Slot.SOURCE if any(core.sources for core in machine.cores) else None, _NO_SOURCES)
-    elif not has_contexts and all(queue.cpu == queue.tid == -1 for queue in session.queues):
-        refuse(session, None, _NO_ACTORS)
+        refuse(scan, Slot.SOURCE if any(core.sources for core in machine.cores) else None, _NO_SOURCES)
+    elif not has_contexts and all(queue.cpu == queue.tid == -1 for queue in scan.queues):
+        refuse(scan, None, _NO_ACTORS)
 
 
 def _note(candidates: _Candidates, writes: Column, lone_lines: int, is_filtered: bool) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from perfspe.analysis.views.heat_map import SLICES, HeatMap
 from perfspe.analysis.views.hotspots import By
 from perfspe.analysis.views.overview import Overview, overview
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.render.views import columns as fields
 from perfspe.render.views import panels as sections
 from perfspe.render.views.columns import Panel
@@ -29,12 +29,12 @@ class _Chapter(NamedTuple):
     """Or the reason that there is none."""
 
 
-def html_page(session: Session, top: int | None = None) -> str:
+def html_page(scan: Scan, top: int | None = None) -> str:
     import jinja2
 
     from perfspe.render.terminal.console import duration_text
 
-    found = overview(session, top or _ROWS)
+    found = overview(scan, top or _ROWS)
     template, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )

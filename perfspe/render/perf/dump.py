@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.lines import Texts, hexadecimal, literal
 from perfspe.loops.protocol import LONGEST_PACKET, Bytes
 from perfspe.perfdata.damage import DamageLog
@@ -21,26 +21,26 @@ _BYTES_AT_ONCE = 1 << 17
 _BYTE_TEXTS = np.frombuffer(b"".join(b" %02x" % byte for byte in range(256)), "V3")
 
 
-def dump_text(session: Session) -> Iterator[Bytes]:
-    file, speller = session.file, PacketSpeller()
+def dump_text(scan: Scan) -> Iterator[Bytes]:
+    file, speller = scan.file, PacketSpeller(scan.machine.imitation)
     if file.raw:
-        yield from _packets(speller, file.source, 0, file.source.size, session.machine.cpu(-1).midr)
-    for chunk in file.chunks(DamageLog(), session.progress):
-        lines, buffers = _record_lines(session, chunk)
+        yield from _packets(speller, file.source, 0, file.source.size, scan.machine.cpu(-1).midr)
+    for chunk in file.chunks(DamageLog(), scan.progress):
+        lines, buffers = _record_lines(scan, chunk)
         done = 0
-        for buffer in buffers if session.machine.has_spe else ():
+        for buffer in buffers if scan.machine.has_spe else ():
             row, cpu = int(buffer["order"]), int(buffer["cpu"])
-            if session.keeps_cpu(np.array([cpu]))[0]:
+            if scan.capture.keeps_cpu(np.array([cpu]))[0]:
                 yield "".join(lines[done : row + 1]).encode()
                 done = row + 1
-                midr = session.machine.cpu(cpu).midr
+                midr = scan.machine.cpu(cpu).midr
                 yield from _packets(speller, chunk.source, int(buffer["payload"]), int(buffer["size"]), midr)
         yield "".join(lines[done:]).encode()
 
 
-def _record_lines(session: Session, chunk: Chunk) -> tuple[list[str], Column]:
+def _record_lines(scan: Scan, chunk: Chunk) -> tuple[list[str], Column]:
     """A line for each record, and the table of the trace buffers."""
-    file, parser = session.file, SideBandParser(DamageLog())
+    file, parser = scan.file, SideBandParser(DamageLog())
     kinds = chunk.types.tolist()
     texts = np.array([f"PERF_RECORD_{RECORD_NAMES.get(kind, f'UNKNOWN ({kind})')}" for kind in kinds], object)
     cpus, times = np.zeros((2, len(chunk)), np.int64)

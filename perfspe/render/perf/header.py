@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import RECORD_NAMES, Record
@@ -145,16 +145,16 @@ def stats_text(file: PerfFile) -> str:
     return "\n".join(lines) + "\n"
 
 
-def build_id_text(session: Session) -> str:
+def build_id_text(scan: Scan) -> str:
     """The header's table. Without one, the sampled binaries; with trace data, all that are mapped."""
-    listed = {printable(path): build_id for path, build_id in session.file.build_ids.items()}
+    listed = {printable(path): build_id for path, build_id in scan.file.build_ids.items()}
     if not listed:
-        dsos = session.machine.locator.dsos
+        dsos = scan.machine.locator.dsos
         hit = {
             dso
-            for samples in session.recorded_samples()
+            for samples in scan.recorded_samples()
             for dso in np.unique(samples.rows.location.dso).tolist()
         }
-        numbers = range(len(dsos)) if session.file.trace else hit
+        numbers = range(len(dsos)) if scan.file.trace else hit
         listed = {printable(dsos[number].id.path): dsos[number].id.build_id for number in numbers if number}
     return "".join(f"{build_id.hex():40} {name}\n" for name, build_id in sorted(listed.items()))

@@ -1,6 +1,5 @@
 """The text for an address's symbol, binary and source line, and for stacks of addresses."""
 
-import os
 from collections.abc import Collection
 
 import numpy as np
@@ -48,7 +47,7 @@ class LocationText:
         self._symbols = Labels(lambda symbol: machine.locator.symbol_name(symbol))
         self.dso = Labels(lambda dso: machine.locator.dsos[dso].name)
         self._bracketed_dso = Labels(lambda dso: f" ({machine.locator.dsos[dso].name})")
-        self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.source_lines(*at))
+        self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.frames(*at))
         self._outcomes, self._kinds = Labels(_branch_outcome), Labels(_branch_kind)
         self._keeps_addresses = per_distinct(self._has_elf_symbols, 1, np.bool_)
 
@@ -74,8 +73,8 @@ class LocationText:
 
     def _source_line(self, dso: int, offset: int) -> str:
         locator, offsets = self._machine.locator, np.array([offset]).view(np.uint64)
-        if line := locator.source_lines(np.array([dso]), offsets)[0]:
-            return f"{os.path.basename(line.path)}:{line.line}"
+        if frames := locator.frames(np.array([dso]), offsets)[0]:
+            return frames[0].srcline
         return (
             f"{locator.dsos[dso].short_name}[{locator.binary(dso).elf_addresses(offsets)[0]:x}]"
             if dso

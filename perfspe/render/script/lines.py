@@ -9,7 +9,7 @@ from operator import and_
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.session import Session
+from perfspe.capture.scan import Scan
 from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import Batch
 from perfspe.columns.lines import Piece, Texts, literal, only
@@ -50,33 +50,31 @@ class Script:
     side_band: Sequence[Record] = ()
     table_header: bool = False
     reads_ahead: bool = True
-    """Use a second thread, which leaves the session free for nothing else until the text has ended."""
+    """Use a second thread, which leaves the scan free for nothing else until the text has ended."""
 
 
-def script_text(session: Session, script: Script) -> Iterator[Bytes]:
+def script_text(scan: Scan, script: Script) -> Iterator[Bytes]:
     by_record = script.fields.is_table and script.itrace is None and "event" not in script.fields.typed
     itrace = Itrace((INSTRUCTIONS,)) if by_record else script.itrace or Itrace()
-    names = session.event_names(itrace)
-    # Only in a capture with trace data does perf script still know a thread after its exit.
-    session.machine.forgets_exited_threads = not script.fields.is_table and session.file.trace is None
-    fields = _fields_by_event(session, script, len(names))
+    names = scan.event_names(itrace)
+    fields = _fields_by_event(scan, script, len(names))
     streams: list[Iterator[Samples]] = []
     if by_record:
-        session.require_spe()
-    elif session.file.sample_spans:
-        streams.append(session.recorded_samples())
-    if session.queues and itrace.groups:
-        streams.append(session.spe_samples(itrace))
+        scan.require_spe()
+    elif scan.file.sample_spans:
+        streams.append(scan.recorded_samples())
+    if scan.queues and itrace.groups:
+        streams.append(scan.spe_samples(itrace))
     if script.time_format.relative:
-        streams = _find_origin(session, streams, script)
+        streams = _find_origin(scan, streams, script)
     layout: RecordTable | SampleText
     if script.fields.is_table:
-        layout = RecordTable(session.machine, names, script.fields.table_columns, script.time_format)
+        layout = RecordTable(scan.machine, names, script.fields.table_columns, script.time_format)
         yield layout.header().encode() if script.table_header else b""
     else:
-        layout = SampleText(session.machine, names, fields, script.time_format)
+        layout = SampleText(scan.machine, names, fields, script.time_format)
     blocks = [map(partial(_block, layout), stream) for stream in streams]
-    side_band = [_side_band(session, script, fields)] if script.side_band else []
+    side_band = [_side_band(scan, script, fields)] if script.side_band else []
     streams_of_blocks = [*side_band, *blocks]
     if script.reads_ahead and len(streams_of_blocks) == 1:
         streams_of_blocks = [overlapped(streams_of_blocks[0])]
@@ -88,23 +86,23 @@ def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:
     return layout.pieces(samples), len(samples), lambda: samples.expand(samples.rows.merge_time)
 
 
-def _find_origin(
-    session: Session, streams: list[Iterator[Samples]], script: Script
-) -> list[Iterator[Samples]]:
+def _find_origin(scan: Scan, streams: list[Iterator[Samples]], script: Script) -> list[Iterator[Samples]]:
     firsts = [(first, stream) for stream in streams if (first := next(stream, None))]
     times = [int(first.rows.time[0]) for first, _ in firsts]
-    for table in (session.file.tables[kind] for kind in script.side_band):
-        times += np.sort(table["time"][(table["time"] > 0) & session.keeps_cpu(table["at_cpu"])])[:1].tolist()
+    for table in (scan.file.tables[kind] for kind in script.side_band):
+        times += np.sort(table["time"][(table["time"] > 0) & scan.capture.keeps_cpu(table["at_cpu"])])[
+            :1
+        ].tolist()
     script.time_format.origin = min(times, default=0)
     return [chain([first], stream) for first, stream in firsts]
 
 
-def _fields_by_event(session: Session, script: Script, events_in_all: int) -> list[frozenset[str]]:
-    file, machine, wanted = session.file, session.machine, script.fields
+def _fields_by_event(scan: Scan, script: Script, events_in_all: int) -> list[frozenset[str]]:
+    file, machine, wanted = scan.file, scan.machine, script.fields
     synthesized = _SYNTHESIZED | (
         Sample(0) if machine.timeless and not (file.raw and "time" in wanted.typed) else Sample.TIME
     )
-    synthesized |= Sample.CPU if any(queue.cpu >= 0 for queue in session.queues) else Sample(0)
+    synthesized |= Sample.CPU if any(queue.cpu >= 0 for queue in scan.queues) else Sample(0)
     if wanted.is_table:
         return [frozenset(wanted.table_columns) & {"comm", "pid", "tid", "cpu", "time"}] * len(file.events)
     sampled = [file.events[number].sample_type for number in file.sample_counts] + [
@@ -134,8 +132,8 @@ def _fields_by_event(session: Session, script: Script, events_in_all: int) -> li
     return by_event
 
 
-def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -> Iterator[_Block]:
-    file, start = session.file, LineStart(session.machine, script.time_format)
+def _side_band(scan: Scan, script: Script, fields: list[frozenset[str]]) -> Iterator[_Block]:
+    file, start = scan.file, LineStart(scan.machine, script.time_format)
     tables = [file.tables[kind] for kind in script.side_band]
     kinds = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     indexes = np.concatenate([np.arange(len(table)) for table in tables])
@@ -160,13 +158,13 @@ def _side_band(session: Session, script: Script, fields: list[frozenset[str]]) -
     has_time = np.array([Sample.TIME in event.sample_type for event in file.events], bool)
     columns["time"] = np.where(has_time[columns["event"]], columns["time"], -1)
     order = np.lexsort((columns["order"], columns["merge_time"]))
-    order = order[session.keeps_cpu(columns["cpu"][order])]
+    order = order[scan.capture.keeps_cpu(columns["cpu"][order])]
     everything = Batch(len(kinds), columns.__getitem__)
     for first in range(0, len(order), _LINES_AT_ONCE):
         chosen = order[first : first + _LINES_AT_ONCE]
-        rows = Rows(session.machine, everything.take(chosen))
+        rows = Rows(scan.machine, everything.take(chosen))
         # The name is that of the record's subject once it has taken effect; for an exit, just before.
-        subjects, threads = rows.batch["subject"], session.machine.threads
+        subjects, threads = rows.batch["subject"], scan.machine.threads
         orders = rows.batch["order"] - (np.array(script.side_band)[kinds[chosen]] == Record.EXIT)
         rows.comm = threads.comm(threads.find_after(subjects, rows.merge_time, orders), subjects)
         texts = np.empty(len(chosen), object)

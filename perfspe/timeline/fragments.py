@@ -1,4 +1,4 @@
-"""The records that perf makes of a damaged queue.
+"""The records that perf makes of a queue, where they are not the ones that the core wrote.
 
 perf ends a record at each bad byte and keeps both halves, and it lets a record that was never closed run on
 into the next. Intact records still go through perfspe's decoder.
@@ -17,28 +17,40 @@ from perfspe.loops import protocol
 from perfspe.loops.protocol import Rule
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Record
+from perfspe.quirks import Quirk
 from perfspe.spe.decoder import Decoder
 from perfspe.spe.operations import Class, operation
 from perfspe.spe.packet_text import Packets
 from perfspe.spe.packets import Slot, rules
-from perfspe.spe.records import batch_of
-from perfspe.verify.differences import Cause
+from perfspe.spe.records import Records, batch_of
+from perfspe.timeline.cursor import AS_INTACT
 
 _BYTES_AT_ONCE = 1 << 15
 _FAULTS = (protocol.BAD, protocol.SPOIL)
-EXTRA_COLUMNS = {"cause": 0, "load_op": -1, "store_op": -1}
-"""With the value for an intact record. One that ran on can hold a load and a store beside its operation."""
 
 
-def with_extras(batch: Batch, **values: int | Column) -> Batch:
-    values = EXTRA_COLUMNS | values
+def _with_extras(batch: Batch, **values: int | Column) -> Batch:
+    values = AS_INTACT | values
     return Batch(
         len(batch), lambda name: np.full(len(batch), values[name]) if name in values else batch[name]
     )
 
 
-def empty_record(buffer: int, cause: Cause) -> Batch:
-    return with_extras(batch_of(np.zeros((len(Slot), 1), np.uint64), 1), buffer=buffer, cause=cause)
+def empty_record(buffer: int) -> Batch:
+    nothing = batch_of(np.zeros((len(Slot), 1), np.uint64), 1)
+    return _with_extras(nothing, buffer=buffer, quirks=Quirk.TIMELESS_ZERO_SAMPLE.bit)
+
+
+def with_stale_contexts(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Gives each record the thread of the queue's latest context packet, or -1 before the first."""
+    latest = -1
+    for batch in batches:
+        records = Records(batch)
+        contexts = np.append(latest, records.payload(Slot.CONTEXT).astype(np.int32))
+        sources = np.maximum.accumulate(np.arange(1, len(batch) + 1) * records.has(Slot.CONTEXT))
+        batch["stale_context"] = contexts.take(sources)
+        latest = int(batch["stale_context"][-1])
+        yield batch
 
 
 @cache
@@ -48,7 +60,7 @@ def _rule_table() -> Column:
     return np.frombuffer(table, np.uint8).reshape(-1, protocol.RULE_BYTES)
 
 
-def damaged_queue(file: PerfFile, buffers: Column, timed: bool) -> Iterator[Batch]:
+def damaged_queue(file: PerfFile, buffers: Column, rows: int, timed: bool) -> Iterator[Batch]:
     assembler = _Assembler(timed)
     for buffer in buffers.tolist():
         source, position, size = file.tables[Record.AUXTRACE][["source", "payload", "size"]][buffer].item()
@@ -56,7 +68,8 @@ def damaged_queue(file: PerfFile, buffers: Column, timed: bool) -> Iterator[Batc
         while data := file.sources[source].read(position, min(_BYTES_AT_ONCE, end - position)):
             packets = Packets.split(data, position, position + len(data) == end or len(data) < _BYTES_AT_ONCE)
             if batches := list(assembler.records(data, position, packets, buffer)):
-                yield Batch.join(batches)
+                joined = Batch.join(batches)
+                yield from (joined.slice(start, start + rows) for start in range(0, len(joined), rows))
             position += int(packets.bounds[-1])
 
 
@@ -64,7 +77,6 @@ class _Assembler:
     def __init__(self, timed: bool) -> None:
         # With timestamps, perf passes over what is cut short before a queue's first closed record.
         self._keeps_cut_records = not timed
-        self._context: int | None = None
         self._follows_fault = False
         self._open: list[tuple[int, int]] = []
 
@@ -92,9 +104,7 @@ class _Assembler:
         decoder = Decoder()
         table = decoder.room(records)
         _, count = decoder.walk(data, position, True, table, 0)
-        if table[Slot.PRESENT, count - 1] >> Slot.CONTEXT.bit & 1:
-            self._context = int(table[Slot.CONTEXT, count - 1])
-        return with_extras(batch_of(table, count), buffer=buffer)
+        return _with_extras(batch_of(table, count), buffer=buffer)
 
     def _take(self, buffer: int, kind: int, slot: int, payload: int) -> Batch | None:
         is_fault = kind in _FAULTS
@@ -111,23 +121,20 @@ class _Assembler:
     def _record(self, packets: list[tuple[int, int]], is_damaged: bool, buffer: int) -> Batch:
         values, extras = dict(packets), dict[str, int]()
         if is_damaged:
-            extras["cause"] = Cause.DAMAGED_RECORDS
-            if self._context is not None:
-                values.setdefault(Slot.CONTEXT, self._context)
+            extras["quirks"] = Quirk.DAMAGED_RECORDS.bit
             values[Slot.EVENTS] = reduce(or_, (value for slot, value in packets if slot == Slot.EVENTS), 0)
             if len(codes := [value for slot, value in packets if slot == Slot.OPERATION]) > 1:
                 values[Slot.OPERATION], accesses = _merged_operations(codes)
                 extras |= accesses
-        self._context = values.get(Slot.CONTEXT, self._context)
         table = np.zeros((len(Slot), 1), np.uint64)
         for slot, value in values.items():
             table[slot] = value
             table[Slot.PRESENT] |= 1 << Slot(slot).bit
-        return with_extras(batch_of(table, 1), buffer=buffer, **extras)
+        return _with_extras(batch_of(table, 1), buffer=buffer, **extras)
 
 
 def _merged_operations(codes: list[int]) -> tuple[int, dict[str, int]]:
-    """perf's record is everything that any of its operations was."""
+    """perf's record is everything that any of its operations was: a load and a store, for instance."""
     by_class = {kind: [code for code in codes if operation(code).kind == kind] for kind in Class}
     accesses = {
         f"{kind.name.lower()}_op": by_class[kind][0] for kind in (Class.LOAD, Class.STORE) if by_class[kind]

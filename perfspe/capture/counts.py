@@ -1,0 +1,55 @@
+"""What a scan has met so far."""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+
+from perfspe.spe.decoder import Faults
+from perfspe.spe.packets import Slot
+from perfspe.timeline.queues import QueueCounts
+
+
+class Counts:
+    """Each pass counts afresh. For each queue, the pass that got furthest speaks for all."""
+
+    def __init__(self, queues: int) -> None:
+        self._passes = [[QueueCounts() for _ in range(queues)]]
+        self.has_streamed = False
+        self.has_passed_time_and_cpu = False
+        self.has_passed_names = False
+
+    def start_pass(self) -> list[QueueCounts]:
+        self._passes.append([QueueCounts() for _ in self._passes[0]])
+        return self._passes[-1]
+
+    def absorb(self, other: "Counts") -> None:
+        """Takes in what another scan of the same capture has met."""
+        self._passes[0] = [_furthest(pair) for pair in zip(self._passes[0], other.queues, strict=True)]
+        self.has_streamed |= other.has_streamed
+        self.has_passed_time_and_cpu |= other.has_passed_time_and_cpu
+        self.has_passed_names |= other.has_passed_names
+
+    @property
+    def queues(self) -> list[QueueCounts]:
+        return [_furthest(passes) for passes in zip(*self._passes, strict=True)]
+
+    @property
+    def records(self) -> int:
+        return sum(queue.records for queue in self.queues)
+
+    @property
+    def faults(self) -> Faults:
+        return sum((queue.faults for queue in self.queues), Faults())
+
+    @property
+    def present(self) -> int:
+        """The union of the presence marks of all decoded records."""
+        return reduce(or_, (queue.present for queues in self._passes for queue in queues), 0)
+
+    def has(self, slot: Slot) -> bool:
+        """Whether any decoded record has that packet."""
+        return bool(self.present >> slot.bit & 1)
+
+
+def _furthest(passes: Iterable[QueueCounts]) -> QueueCounts:
+    return max(passes, key=lambda own: (own.bytes_read, own.faults.dropped_records, own.records))

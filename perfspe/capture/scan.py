@@ -1,0 +1,148 @@
+"""A scan of an open capture: the one way to its records, for every command and for the public API."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from perfspe.arrays import Column, Mask
+from perfspe.capture.counts import Counts
+from perfspe.capture.filters import NameFilter, parse_times, within
+from perfspe.capture.opened import OpenCapture
+from perfspe.columns.batch import lazy
+from perfspe.errors import MissingDataError
+from perfspe.perfdata.features import Feature
+from perfspe.perfdata.file import Progress
+from perfspe.samples.itrace import Itrace
+from perfspe.samples.recorded import recorded_samples
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.synthesis import Samples, SpeSamples, Synthesizer
+from perfspe.timeline.imitated import imitated_queues
+from perfspe.timeline.queues import Queue, QueueCounts, Reading, read_queues
+
+
+class Scan:
+    """Each stream is a pass over the file. The scan keeps what its own passes met, and no other's."""
+
+    def __init__(self, capture: OpenCapture, progress: Progress | None = None) -> None:
+        self.capture = capture
+        self.file, self.machine = capture.file, capture.machine
+        self.queues, self.filters = capture.queues, capture.options.filters
+        self.progress = progress
+        self.counts = Counts(len(capture.queues))
+        self.name_filter = NameFilter(capture.machine, self.filters)
+
+    def event_names(self, itrace: Itrace) -> list[str]:
+        """The recorded events, then the synthesized groups."""
+        groups = itrace.groups if self.machine.has_spe else ()
+        return [event.name for event in self.file.events] + [group.name for group in groups]
+
+    def require_spe(self) -> None:
+        if not self.machine.has_spe:
+            holds = f"it holds {self.file.trace.name} data" if self.file.trace else "it holds no trace"
+            remedy = "record with: perf record -e arm_spe// -- COMMAND"
+            raise MissingDataError(f"{self.file.name} has no SPE data ({holds}); {remedy}")
+
+    def records(
+        self, ordered: bool = True, *, every: int = 1, by_name: bool = True, other_counters: bool = False
+    ) -> Iterator[SpeRows]:
+        """The SPE records that pass the filters; without `by_name`, only those on time and CPU apply."""
+        ticks = self._keeps_ticks if self._windows else None
+        reading = Reading(ordered, every, self.capture.keeps_cpu, ticks, other_counters)
+        self.counts.has_streamed |= bool(self.queues)
+        queues, timed = self._queues_to_read, not self.machine.timeless
+        for batch in read_queues(queues, self.counts.start_pass(), timed, reading, self.progress):
+            self.counts.has_passed_time_and_cpu = True
+            rows = SpeRows(self.machine, batch)
+            if by_name and self.name_filter:
+                rows = rows.where(self.keeps_names(rows))
+            if len(rows):
+                yield rows
+
+    def spe_samples(
+        self, itrace: Itrace, ordered: bool = True, *, by_name: bool = True
+    ) -> Iterator[SpeSamples]:
+        if itrace.groups:
+            synthesize = Synthesizer(itrace)
+            made = map(synthesize, self.records(ordered, every=itrace.period, by_name=by_name))
+            yield from (samples for samples in made if len(samples.rows))
+
+    def recorded_samples(self, *, by_name: bool = True) -> Iterator[Samples]:
+        """The ordinary samples that pass the filters, in time order."""
+        for batch in recorded_samples(self.file, None if self.queues else self.progress):
+            rows = Rows(self.machine, batch)
+            kept = self.capture.keeps_cpu(rows.cpu)
+            if self._windows:
+                kept &= within(rows.time, self._windows)
+            self.counts.has_streamed = True
+            self.counts.has_passed_time_and_cpu |= bool(kept.any())
+            if len(rows := rows.where(kept & self.keeps_names(rows) if by_name else kept)):
+                yield Samples(rows)
+
+    def keeps_names(self, rows: Rows) -> Mask:
+        kept = self.name_filter.keeps(rows)
+        self.counts.has_passed_names |= bool(kept.any())
+        return kept
+
+    @property
+    def filters_match_nothing(self) -> bool:
+        counts = self.counts
+        by_name = bool(self.name_filter) and not counts.has_passed_names
+        by_time_or_cpu = bool(self.filters.cpus or self.filters.time) and not counts.has_passed_time_and_cpu
+        return counts.has_streamed and (by_name or by_time_or_cpu)
+
+    @lazy
+    def _queues_to_read(self) -> Sequence[Queue]:
+        machine = self.machine
+        if not machine.imitation.quirks:
+            return self.queues
+        self.survey()
+        return imitated_queues(self.queues, self.counts.queues, machine.imitation, machine.clock)
+
+    def _keeps_ticks(self, ticks: Column) -> Mask:
+        span = self.machine.clock.span(int(ticks.min()), int(ticks.max()))
+        if span and not any(span[0] <= end and start <= span[1] for start, end in self._windows):
+            return np.zeros(len(ticks), bool)
+        return within(self.machine.clock.nanoseconds(ticks), self._windows)
+
+    @lazy
+    def _windows(self) -> list[tuple[int, int]]:
+        if self.filters.time is None:
+            return []
+        if self.machine.timeless and not self.file.raw:
+            remedy = "record per CPU with timestamps: perf record -e arm_spe/ts_enable=1/ -T"
+            raise MissingDataError(f"--time: {self.file.name} has no times; {remedy}")
+        return parse_times(self.filters.time, self._extent, self.filters.time_is_relative)
+
+    def _extent(self) -> tuple[int, int]:
+        stated = self.file.features.get(Feature.SAMPLE_TIME)
+        if stated and stated.last:
+            return stated.first, stated.last
+        self.survey()
+        return self.time_range() or (0, 0)
+
+    def survey(self) -> None:
+        """Fills in the counts, with a pass unless an earlier one has read everything."""
+        pairs = zip(self.queues, self.counts.queues, strict=True)
+        if any(counts.bytes_read < queue.size for queue, counts in pairs):
+            counts = self.counts.start_pass()
+            for _ in read_queues(self.queues, counts, False, Reading(ordered=False), self.progress):
+                pass
+
+    def records_given_up(self) -> int:
+        """How many records lie in the buffers that the imitated perf never reads."""
+        unread = [
+            replace(whole, buffers=whole.buffers[len(read.buffers) :])
+            for whole, read in zip(self.queues, self._queues_to_read, strict=True)
+        ]
+        counts = [QueueCounts() for _ in unread]
+        return sum(map(len, read_queues(unread, counts, False, Reading(ordered=False), None)))
+
+    def time_range(self) -> tuple[int, int] | None:
+        """The first and last time among the ordinary samples and the records decoded so far."""
+        ticks = [tick for own in self.counts.queues for tick in (own.first_tick, own.last_tick) if tick]
+        times = self.machine.clock.nanoseconds(np.array(ticks, np.uint64)).tolist()
+        times += [
+            time for span in self.file.sample_spans for time in (span.earliest, span.latest) if time > 0
+        ]
+        return (min(times), max(times)) if times else None

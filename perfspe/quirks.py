@@ -1,0 +1,227 @@
+"""Every way in which perfspe differs from perf 7.3, and the one value that turns imitation of perf on.
+
+The table feeds docs/differences.md, `verify` and `--like-perf`.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import NamedTuple
+
+
+class Difference(NamedTuple):
+    perf: str
+    """What perf does. It completes the sentence "perf ..."."""
+    perfspe: str
+    not_imitated: str = ""
+    """Why `--like-perf` does not do the same. Empty where it does."""
+    avoided: str = ""
+    """How `verify` calls perf so that the difference cannot arise."""
+
+
+_NO_SUCH_FEATURE = "perfspe lacks the feature"
+_TREE_STATE = "it depends on the state of perf's tree"
+
+
+class Quirk(Enum):
+    # Threads and times
+    TASK_SWITCH = Difference(
+        "names the thread that last left the CPU, given task-mode switch records and no context packets",
+        "The thread that was switched in, or the one that `ITRACE_START` named",
+    )
+    TIMELESS_CONTEXT = Difference("ignores context packets in a capture without times", "The packet's thread")
+    STALE_CONTEXT = Difference(
+        "gives a record with no context packet the thread of the last packet in its queue",
+        "The thread that was running",
+    )
+    NO_TIMESTAMP = Difference(
+        "puts records with no timestamp before every mapping, in a capture with times",
+        "They get the final mappings and thread names",
+    )
+    EXITED_THREADS = Difference(
+        "forgets a thread at its exit, in `script` on a capture without trace data",
+        "A sample that trails the exit keeps its thread's name and mappings",
+    )
+    READER_CPUS = Difference(
+        "prints CPU 0 for any CPU that the reading host lacks, if a pipe-mode file has no CPU count",
+        "The recorded CPU",
+    )
+    EQUAL_TIMESTAMPS = Difference(
+        "orders queues with equal timestamps by the state of a heap",
+        "By queue",
+        not_imitated="it depends on the state of perf's heap",
+    )
+
+    # Samples
+    CALLS_AS_MEMORY = Difference(
+        "counts calls and returns as memory accesses and as SIMD, and gives them a data source",
+        "They are branches",
+    )
+    TIMELESS_ZERO_SAMPLE = Difference(
+        "starts each queue of a capture without times with a sample at address 0", "No such sample"
+    )
+    DAMAGED_RECORDS = Difference(
+        "makes samples out of bad bytes and of fragments with no PC", "Drops them, counts them and warns"
+    )
+    PAUSED_TRACE = Difference(
+        "loses the rest of a queue once its trace pauses, and delays one that starts late, "
+        "in pipe mode or with no AUXTRACE index",
+        "Reads every record, in time order",
+    )
+    PERIOD_ZERO = Difference(
+        "gives period 0 when `--itrace` names none, so that reports show 0.00%",
+        "Period 1",
+        avoided="both tools get --itrace=i1i wherever a period shows",
+    )
+
+    # Names
+    LOW_MODULES = Difference(
+        "takes an SPE address below the kernel's text for user space, and so does not name arm64's modules",
+        "Names them",
+    )
+    HOST_KALLSYMS = Difference(
+        "names kernel symbols from the reading host's kallsyms when the capture has no build id for them",
+        "Only when the kernel's build id matches",
+        avoided="both tools get the same kernel symbols, or an empty --kallsyms",
+    )
+    NEARBY_SYMBOLS = Difference(
+        "finds no symbols beside the capture, nor simpleperf's inside it", "Their names"
+    )
+    NAMES_AS_TYPES = Difference(
+        "demangles a C name that is also the code of a C++ type: `f` becomes `float`", "The name as it is"
+    )
+    NESTED_SYMBOLS = Difference(
+        "takes either of two symbols that lie one inside the other, by the shape of a tree",
+        "The same one in a binary of up to 100,000 symbols; in a larger one, the inner symbol",
+        not_imitated="rebuilding perf's tree for so many symbols is slow",
+    )
+    CONTROL_CHARACTERS = Difference(
+        "prints control characters in names as they are",
+        r"Escapes them, as in `\x1b`",
+        not_imitated="a name must not be able to steer the terminal",
+    )
+
+    # Source lines
+    PIE_SOURCE_LINES = Difference(
+        "finds no source lines in a PIE, unless its configuration has `addr2line.style=addr2line`",
+        "Finds them",
+        not_imitated="it depends on perf's configuration",
+        avoided="perf gets that configuration",
+    )
+    GUESSED_SOURCE_LINES = Difference(
+        "prints addr2line's guess, such as `crtstuff.c:0`, for an address with no line",
+        "The binary and its ELF address",
+        not_imitated="the guess changes with what addr2line was asked before",
+    )
+    DATA_SOURCE_LINES = Difference(
+        "shifts an address in a binary's data as if it were code, where it has no source line",
+        "Its true ELF address",
+        not_imitated="no real instruction lies there",
+    )
+
+    # Reports
+    FIRST_SAMPLE_LABELS = Difference(
+        "groups by less than a column shows, and labels the row after its first sample: "
+        "local and remote accesses share a `mem` row, and peer and other loads a `snoop` row",
+        "A row for each value that is shown",
+    )
+    DATA_OF_OTHER_MODE = Difference(
+        "finds no mapping or symbol for a user address that kernel code reads", "Finds them"
+    )
+    OBJECT_OFFSETS = Difference(
+        "shows an offset from the wrong base after a variable's name, in `sym` and `dcacheline`",
+        "No offset in `sym`; in `dcacheline`, the line's distance from the variable's start",
+    )
+    CUT_NAMES = Difference(
+        "cuts a thread's earlier name, and the binary of a branch end with no symbol, to the column's width",
+        "The whole name",
+    )
+    SIGNED_CYCLES = Difference("prints a branch's cycles above 32,767 as a negative number", "The number")
+    BRANCH_REPORT = Difference(
+        "splits `mispredict` rows by the state of a tree, and adds IPC columns and branch statistics",
+        "One row for each value; neither addition",
+        not_imitated=_TREE_STATE,
+    )
+    SPLIT_SYMBOL_ROWS = Difference(
+        "can split the row of an unnamed address, sorting by a symbol key with no `dso` key before it",
+        "One row",
+        not_imitated=_TREE_STATE,
+        avoided="every compared report sorts by binary first",
+    )
+    MERGED_BRANCH_TARGETS = Difference(
+        "merges branch targets that have the same start and size in different binaries",
+        "A row for each",
+        not_imitated=_TREE_STATE,
+        avoided="the compared branch report has no symbol key",
+    )
+    REPORT_TRIMMINGS = Difference(
+        "ends `report --stdio` with a random tip, and can pad a column for rows that it hides",
+        "No tip, and columns as wide as the rows shown. Rows of equal overhead may come in another order",
+        not_imitated="the tip is random",
+        avoided="rows are compared by their values, in any order",
+    )
+
+    # Other output
+    REPEATED_DESCRIPTION = Difference(
+        'repeats the previous packet\'s description in the dump, for a reserved subclass of "other"',
+        "`OTHER RESERVED`",
+    )
+    RECORD_DUMP = Difference(
+        "prints every record of the container in hex in the dump",
+        "One line for each",
+        not_imitated=_NO_SUCH_FEATURE,
+        avoided="only the packet lines are compared",
+    )
+    CALL_CHAINS = Difference(
+        "adds inlined frames to call chains, unwinds `--call-graph dwarf` stacks, and sums chains",
+        "The recorded frames only, and self overhead",
+        not_imitated=_NO_SUCH_FEATURE,
+        avoided="perf gets --no-inline and -g none; a --call-graph dwarf capture still differs",
+    )
+    TRACEPOINT_PAYLOADS = Difference(
+        "decodes the payload of a tracepoint sample",
+        "The line up to the event's name",
+        not_imitated=_NO_SUCH_FEATURE,
+        avoided="the trace field is not asked for",
+    )
+    HEADER_DETAILS = Difference(
+        "names an event's PMU in `--header` by the reading host's numbers, and lists each BPF program",
+        "Names it by the recording host's numbers, and counts the programs",
+        not_imitated="it depends on the reading host",
+        avoided="the header is not compared",
+    )
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def bit(self) -> int:
+        """Its place in a set of quirks that is kept as one integer."""
+        return _BITS[self]
+
+
+_BITS = {quirk: 1 << number for number, quirk in enumerate(Quirk)}
+
+
+def quirks_in(bits: int) -> list[Quirk]:
+    return [quirk for quirk in Quirk if bits & quirk.bit]
+
+
+@dataclass(frozen=True)
+class Imitation:
+    """Which of perf's mistakes to repeat. The default is none."""
+
+    quirks: frozenset[Quirk] = frozenset()
+    simd_not_memory: frozenset[str] = frozenset()
+    """For an older perf: the SIMD architectures whose arithmetic it does not count as `memory`."""
+
+    def __contains__(self, quirk: Quirk) -> bool:
+        return quirk in self.quirks
+
+    def without(self, *quirks: Quirk) -> "Imitation":
+        return replace(self, quirks=self.quirks - set(quirks))
+
+
+NO_IMITATION = Imitation()
+PERF_SCRIPT = Imitation(frozenset(quirk for quirk in Quirk if not quirk.value.not_imitated))
+PERF_REPORT = PERF_SCRIPT.without(Quirk.EXITED_THREADS)

@@ -1,0 +1,66 @@
+"""Tells which quirks make an imitated sample differ from perfspe's own."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.numbering import Catalog, per_distinct, words
+from perfspe.quirks import Quirk
+from perfspe.samples.machine import Machine
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.synthesis import Samples
+
+# These change what a record says. Those that add or move records mark them in the `quirks` column.
+_OF_VALUES = (
+    *(Quirk.NO_TIMESTAMP, Quirk.TIMELESS_CONTEXT, Quirk.TASK_SWITCH, Quirk.STALE_CONTEXT),
+    *(Quirk.EXITED_THREADS, Quirk.READER_CPUS, Quirk.CALLS_AS_MEMORY),
+    *(Quirk.LOW_MODULES, Quirk.NEARBY_SYMBOLS, Quirk.NAMES_AS_TYPES),
+)
+
+
+class _Reading:
+    """What some rows show when they are read with one imitation."""
+
+    def __init__(self, machine: Machine, fields: Collection[str], names: Catalog[str]) -> None:
+        self._machine = machine
+        self._fields = fields
+        self._comms = per_distinct(lambda key: names.number(machine.threads.name(key)), 1)
+        self._symbols = per_distinct(lambda symbol: names.number(machine.locator.symbol_name(symbol)), 1)
+
+    def values(self, imitated: Rows) -> Column:
+        rows = type(imitated)(self._machine, imitated.batch)
+        shown = [rows.tid, rows.cpu, self._comms(rows.comm)]
+        if "sym" in self._fields:
+            shown.append(self._symbols(rows.location.symbol))
+        if "dso" in self._fields:
+            shown.append(rows.location.dso)
+        if "data_src" in self._fields:
+            # A `branch` sample has none, whatever its record is taken for.
+            shown.append(rows.data_src * (imitated.data_src != 0))
+        return np.stack([*map(words, shown)])
+
+
+class Attribution:
+    """Adds the quirks one at a time. Each one that changes a shown value of a sample is a cause."""
+
+    def __init__(self, machine: Machine, fields: Collection[str]) -> None:
+        names = Catalog[str]()
+        self._quirks = [quirk for quirk in _OF_VALUES if quirk in machine.imitation]
+        self._steps = []
+        for count in range(len(self._quirks) + 1):
+            imitation = machine.imitation.without(*self._quirks[count:])
+            self._steps.append(_Reading(machine.imitating(imitation), fields, names))
+
+    def quirks_of(self, samples: Samples) -> Column:
+        rows = samples.rows
+        quirks = np.zeros(len(rows), np.int64)
+        changed = np.flatnonzero((self._steps[0].values(rows) != self._steps[-1].values(rows)).any(axis=0))
+        if len(changed):
+            suspects = rows.take(changed)
+            values = [step.values(suspects) for step in self._steps]
+            for quirk, before, after in zip(self._quirks, values, values[1:], strict=False):
+                quirks[changed] |= (before != after).any(axis=0) * quirk.bit
+        if isinstance(rows, SpeRows):
+            quirks = np.where(rows.batch["quirks"] != 0, rows.batch["quirks"], quirks)
+        return samples.expand(quirks)
