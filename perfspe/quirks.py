@@ -33,6 +33,14 @@ class Quirk(Enum):
         "gives a record with no context packet the thread of the last packet in its queue",
         "The thread that was running",
     )
+    UNKNOWN_CONTEXT = Difference(
+        "takes a context id that no side-band record knows, as in a container, for a thread with no mappings",
+        "The thread that was running, if that is known",
+    )
+    OTHER_CLOCK = Difference(
+        "compares SPE's times with side-band times of another clock, after `perf record -k`",
+        "Warns, and gives records the final mappings and thread names",
+    )
     NO_TIMESTAMP = Difference(
         "puts records with no timestamp before every mapping, in a capture with times",
         "They get the final mappings and thread names",
@@ -62,6 +70,11 @@ class Quirk(Enum):
     DAMAGED_RECORDS = Difference(
         "makes samples out of bad bytes and of fragments with no PC", "Drops them, counts them and warns"
     )
+    CUT_RECORD = Difference(
+        "makes a sample of a record that the kernel flagged as cut, where zero padding completes it",
+        "Drops it",
+    )
+    SNAPSHOT_OVERLAP = Difference("counts a record again in each snapshot that holds it", "Counts it once")
     PAUSED_TRACE = Difference(
         "loses the rest of a queue once its trace pauses, and delays one that starts late, "
         "in pipe mode or with no AUXTRACE index",
@@ -129,7 +142,7 @@ class Quirk(Enum):
     )
     OBJECT_OFFSETS = Difference(
         "shows an offset from the wrong base after a variable's name, in `sym` and `dcacheline`",
-        "No offset in `sym`; in `dcacheline`, the line's distance from the variable's start",
+        "No offset in `sym`; in `dcacheline`, the variable and offset at which the line starts",
     )
     CUT_NAMES = Difference(
         "cuts a thread's earlier name, and the binary of a branch end with no symbol, to the column's width",

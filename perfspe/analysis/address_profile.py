@@ -46,12 +46,12 @@ class AddressProfile:
 
 
 def address_profile(scan: Scan) -> AddressProfile:
-    groups, locator = GroupBy(2), scan.machine.locator
+    groups, locator = GroupBy("map", "ip"), scan.machine.locator
     for rows in scan.records(ordered=False):
         events = {name: rows.spe.event(name) for name in _EVENTS}
-        groups.add([rows.location.map, rows.ip], (), samples=1, latency=rows.spe.lat, **events)
-    order = np.lexsort((groups.key(1), groups.key(0)))
-    where = Locations(locator, groups.key(1)[order].view(np.uint64), groups.key(0)[order])
+        groups.add([rows.location.map, rows.ip], samples=1, latency=rows.spe.lat, **events)
+    order = np.lexsort((groups.key("ip"), groups.key("map")))
+    where = Locations(locator, groups.key("ip")[order].view(np.uint64), groups.key("map")[order])
     mapping = cache(partial(_mapping, locator))
     function = cache(lambda symbol: None if symbol == NO_SYMBOL else locator.symbol_name(symbol))
     values = np.stack([groups.sum(name)[order] for name in _UNITS], axis=1).tolist()

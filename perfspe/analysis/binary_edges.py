@@ -32,8 +32,8 @@ class Edges:
 
     @classmethod
     def of(cls, groups: GroupBy) -> "Edges":
-        order = np.lexsort((groups.key(1), groups.key(0)))
-        columns = groups.key(0), groups.key(1), groups.sum("count"), groups.sum("mispredicts")
+        order = np.lexsort((groups.key("end"), groups.key("start")))
+        columns = groups.key("start"), groups.key("end"), groups.sum("count"), groups.sum("mispredicts")
         return cls(*(column[order] for column in columns))
 
 
@@ -55,7 +55,7 @@ def binary_edges(scan: Scan, path: str) -> BinaryEdges:
     def inside(where: Locations) -> Column:
         return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
 
-    branches, runs = GroupBy(2), GroupBy(2)
+    branches, runs = GroupBy("start", "end"), GroupBy("start", "end")
     for rows in scan.records(ordered=False):
         if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
             continue

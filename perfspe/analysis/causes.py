@@ -1,32 +1,48 @@
-"""The one-word cause. Every cycle is charged to one cause, and a row is named after its costliest."""
+"""The one-word cause. Each cycle of own latency is charged to one, and a row is named after its costliest."""
 
 import numpy as np
 
-from perfspe.analysis.aggregates.profile import Outcomes
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.tables import names
+from perfspe.arrays import Column, Mask
+from perfspe.columns.table import Columns
+from perfspe.samples.outcomes import Outcomes
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
+CAUSES = (None, "remote", "peer", "dram", "io", "tlb", "cache", "execution")
 
-def causes(outcomes: Outcomes) -> list[str | None]:
-    mispredicted, walked = outcomes.event("mispredict"), outcomes.event("tlb-miss")
-    is_load = outcomes.is_a(Class.LOAD)
-    from_peer = outcomes.served(lambda source: source.peer or source.modified) | outcomes.event("snooped")
-    # The first that holds takes the cycles that issue and translation leave.
-    rules = {
-        "mispredict": mispredicted,
+
+def _rules(outcomes: Outcomes) -> dict[str, Mask]:
+    """The first that holds takes the cycles that translation leaves. A known source beats the event bits."""
+    is_known = outcomes.served(lambda source: bool(source.level) and not source.inferred)
+    from_memory = outcomes.served(lambda source: source.level == "RAM")
+    from_peer = (
+        outcomes.served(lambda source: source.shows_other_holder) | outcomes.event("snooped") & ~from_memory
+    )
+    beyond_l1 = outcomes.served(lambda source: source.level not in ("", "L1"))
+    return {
         "remote": outcomes.event("remote-access") | outcomes.served(lambda source: source.remote),
-        "peer": is_load & from_peer,
-        "dram": outcomes.event("llc-miss") | outcomes.served(lambda source: source.level == "RAM"),
-        "tlb": walked & ~outcomes.has(Slot.TRANSLATION),
-        "cache": outcomes.event("l1d-miss") | outcomes.served(lambda source: source.level not in ("", "L1")),
-        "execution": outcomes.has(Slot.EVENTS) | outcomes.served(lambda source: source.level == "L1"),
+        "peer": outcomes.is_a(Class.LOAD) & from_peer,
+        "dram": from_memory | outcomes.event("llc-miss") & ~is_known,
+        "io": outcomes.served(lambda source: source.level == "IO"),
+        "tlb": outcomes.event("tlb-miss") & ~outcomes.has(Slot.TRANSLATION),
+        "cache": beyond_l1 | outcomes.event("l1d-miss") & ~is_known,
+        "execution": outcomes.has(Slot.EVENTS) | is_known,
     }
-    words = [None, *rules, "issue"]
-    timed = outcomes.has(Slot.TOTAL) & ~mispredicted
-    issue = outcomes.issue * timed
-    translation = outcomes.xlat * (timed & (walked | ~outcomes.has(Slot.EVENTS)))
-    charged = np.select(list(rules.values()), range(1, len(rules) + 1))
-    cycles = outcomes.table(charged, np.maximum(outcomes.lat - issue - translation, 0), len(words))
-    cycles[:, words.index("issue")] += outcomes.total(issue)
-    cycles[:, words.index("tlb")] += outcomes.total(translation)
-    return [words[index] for index in cycles.argmax(axis=1).tolist()]
+
+
+def cycles_by_cause(figures: Figures) -> Column:
+    """A row for each row of the figures, and a column for each of `CAUSES`."""
+    outcomes, rules = figures.outcomes, _rules(figures.outcomes)
+    # Translation can be slow with no walk, and the TLB is then not to blame.
+    may_have_walked = outcomes.event("tlb-miss") | ~outcomes.has(Slot.EVENTS)
+    translation = np.minimum(figures.xlat_lat, figures.own_lat) * may_have_walked
+    charged = np.select(list(rules.values()), [*map(CAUSES.index, rules)])
+    cycles = figures.by_column(charged, figures.own_lat - translation, len(CAUSES))
+    cycles[:, CAUSES.index("tlb")] += figures.total(translation)
+    return cycles
+
+
+def cause(figures: Figures) -> Columns:
+    return {"cause": names(CAUSES[index] for index in cycles_by_cause(figures).argmax(axis=1).tolist())}

@@ -8,7 +8,8 @@ from itertools import chain
 import numpy as np
 
 from perfspe.analysis.summary import Summary, summarize
-from perfspe.capture.health import RECORD_THREADS, Finding, counted, findings
+from perfspe.capture.health import RECORD_THREADS, SUPPLY_BY_PATH, Finding, counted, findings, why_absent
+from perfspe.capture.sampling import effective_period, spe_terms
 from perfspe.capture.scan import Scan
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.perfdata.events import Event
@@ -16,23 +17,10 @@ from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.spe.cores import core_of
+from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 from perfspe.timeline.queues import is_snapshot
 
-# The terms of `perf record -e arm_spe/.../`: the attr field that holds each, its first bit and its width.
-_SPE_TERMS = {
-    "ts_enable": ("config", 0, 1),
-    "pa_enable": ("config", 1, 1),
-    "pct_enable": ("config", 2, 1),
-    "jitter": ("config", 16, 1),
-    "branch_filter": ("config", 32, 1),
-    "load_filter": ("config", 33, 1),
-    "store_filter": ("config", 34, 1),
-    "discard": ("config", 35, 1),
-    "event_filter": ("config1", 0, 64),
-    "min_latency": ("config2", 0, 16),
-    "inv_event_filter": ("config3", 0, 64),
-}
 _PACKETS = {
     "pc": Slot.PC,
     "operation": Slot.OPERATION,
@@ -48,14 +36,6 @@ _PACKETS = {
     "context": Slot.CONTEXT,
     "timestamp": Slot.TIMESTAMP,
 }
-_LOADS = "record loads: add load_filter=1 to the event, or leave out all the filters"
-_IF_ABSENT = {
-    "timestamp": "add ts_enable=1 to the event, and record per CPU",
-    "data_address": _LOADS,
-    "physical_address": "add pa_enable=1 to the event, as root",
-    "data_source": f"{_LOADS}; some cores have no such packet",
-    "branch_target": "record branches: add branch_filter=1 to the event, or leave out all the filters",
-}
 
 
 @dataclass(frozen=True)
@@ -66,6 +46,7 @@ class EventFacts:
     samples: int
     spe_terms: dict[str, int] | None
     """For an SPE event, the terms that are set."""
+    effective_period: float | None
 
 
 @dataclass(frozen=True)
@@ -105,18 +86,22 @@ def inspect(scan: Scan) -> Inspection:
     counts, packets = Counter[str](), Counter(dict.fromkeys(_PACKETS, 0))
     by_dso = np.zeros((2, len(scan.machine.locator.dsos)), np.int64)
     recorded = (samples.rows for samples in scan.recorded_samples())
-    every_batch: Iterator[Rows] = chain(recorded, scan.records(ordered=False))
+    every_batch: Iterator[Rows] = chain(recorded, scan.records(ordered=False, tally=True))
     for rows in every_batch:
         where = rows.location
         by_dso[0] += np.bincount(where.dso, minlength=by_dso.shape[1])
         by_dso[1] += np.bincount(where.dso[where.symbol == NO_SYMBOL], minlength=by_dso.shape[1])
         counts["no_thread"] += int((rows.tid == -1).sum())
         if isinstance(rows, SpeRows):
+            contexts = rows.spe.payload(Slot.CONTEXT).astype(np.int32)
+            counts["foreign_contexts"] += int((rows.spe.has(Slot.CONTEXT) & (contexts != rows.tid)).sum())
             packets.update({name: int(rows.spe.has(slot).sum()) for name, slot in _PACKETS.items()})
     counts.update(samples=int(by_dso[0].sum()), no_map=int(by_dso[0, 0]), no_symbol=int(by_dso[1, 1:].sum()))
-    health = _losses(scan) | {name: counts[name] for name in ("samples", "no_thread", "no_map", "no_symbol")}
+    health = _losses(scan) | {
+        name: counts[name] for name in ("samples", "no_thread", "foreign_contexts", "no_map", "no_symbol")
+    }
     found = findings(scan)
-    found += _gaps(health, packets, {finding.kind for finding in found}) if not scan.file.raw else ()
+    found += _gaps(scan, health, {finding.kind for finding in found}) if not scan.file.raw else ()
     return Inspection(
         summarize(scan),
         _container(scan),
@@ -156,17 +141,17 @@ def _recording(scan: Scan) -> dict[str, str | None]:
 
 
 def _event(scan: Scan, number: int, event: Event) -> EventFacts:
-    attr, trace, terms = event.attr, scan.file.trace, None
-    pmu = scan.file.pmus.get(attr.type, event.name)
-    # simpleperf's metadata does not say which event is SPE's; it comes first.
-    is_spe = trace and (pmu.startswith("arm_spe") or (attr.type == trace.pmu if trace.pmu else not number))
-    if is_spe and scan.machine.has_spe:
-        values = {
-            name: attr[field] >> bit & (1 << width) - 1 for name, (field, bit, width) in _SPE_TERMS.items()
-        }
-        terms = {name: value for name, value in values.items() if value}
+    attr, terms = event.attr, spe_terms(scan.file, number)
+    effective = None if terms is None else effective_period(scan.file, event, "jitter" in terms)
     period, frequency = (None, attr.sample_period) if event.flag("freq") else (attr.sample_period, None)
-    return EventFacts(event.name, period, frequency, scan.file.sample_counts[number], terms)
+    return EventFacts(
+        event.name,
+        period,
+        frequency,
+        scan.file.sample_counts[number],
+        terms,
+        effective.likely if effective else None,
+    )
 
 
 def _cpus(scan: Scan) -> list[CpuFacts]:
@@ -200,7 +185,7 @@ def _losses(scan: Scan) -> dict[str, int]:
     }
 
 
-def _gaps(health: dict[str, int], packets: Counter[str], reported: set[str]) -> Iterator[Finding]:
+def _gaps(scan: Scan, health: dict[str, int], reported: set[str]) -> Iterator[Finding]:
     def share(name: str) -> str:
         return f"{health[name]:,} of {counted(health['samples'], 'sample')}"
 
@@ -213,13 +198,43 @@ def _gaps(health: dict[str, int], packets: Counter[str], reported: set[str]) -> 
         yield Finding("no-map", "warning", f"{share('no_map')} lie in no known mapping", remedy)
     if health["no_symbol"]:
         remedy = "supply unstripped binaries or their debug files with --symfs or perf archive"
+        remedy = SUPPLY_BY_PATH if scan.file.header.is_cut else remedy
         yield Finding(
             "no-symbol", "warning", f"{share('no_symbol')} are in a binary but have no symbol", remedy
         )
-    for name, remedy in _IF_ABSENT.items():
+    if health["foreign_contexts"]:
+        message = (
+            f"{share('foreign_contexts')} name a thread that the capture does not know, as in a container"
+        )
+        yield Finding("foreign-contexts", "note", message, "they went to the thread that was running")
+    for name, remedy in _remedies_if_absent(scan).items():
         kind = f"no-{name.replace('_', '-')}"
-        if packets["pc"] and not packets[name] and kind not in reported:
+        if scan.counts.has(Slot.PC) and not scan.counts.has(_PACKETS[name]) and kind not in reported:
             yield Finding(kind, "note", f"no record has a {name.replace('_', ' ')}", remedy)
+
+
+def _remedies_if_absent(scan: Scan) -> dict[str, str]:
+    """A packet that only an access can have is not missed apart from the accesses themselves."""
+    terms = {name for number in range(len(scan.file.events)) for name in spe_terms(scan.file, number) or ()}
+    remedies = {
+        "timestamp": "record per CPU"
+        if "ts_enable" in terms
+        else "add ts_enable=1 to the event, and record per CPU",
+        "data_address": why_absent(scan, Class.LOAD, Class.STORE),
+        "branch_target": why_absent(scan, Class.BRANCH),
+    }
+    if scan.counts.has(Slot.DATA):
+        is_refused = "pa_enable" in terms
+        remedies["physical_address"] = (
+            "pa_enable=1 was set, but a hypervisor can withhold them"
+            if is_refused
+            else "add pa_enable=1 to the event, as root"
+        )
+        has_loads = not scan.capture.sampling.drops_kind(Class.LOAD)
+        remedies["data_source"] = (
+            "no option adds it: the core must implement it" if has_loads else why_absent(scan, Class.LOAD)
+        )
+    return remedies
 
 
 def _binaries(scan: Scan, samples: list[int], unnamed: list[int]) -> list[BinaryFacts]:

@@ -1,19 +1,33 @@
 """Runs analyses over a capture. Those that run together share each pass, and so each decoded column.
 
-An analysis is a generator. For each pass that it needs, it yields the function that takes the batches;
-then it returns its result.
+An analysis is a generator. For each pass that it needs, it says how to make an empty aggregate, and is given
+one that holds every record; then it returns its result.
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from perfspe.capture.scan import Scan
-from perfspe.errors import MissingDataError
 from perfspe.samples.rows import SpeRows
-from perfspe.spe.packets import Slot
+
+
+class Aggregate(Protocol):
+    """Records may be dealt out to several, which are then merged. The order changes no result."""
+
+    def add(self, rows: SpeRows) -> None: ...
+
+    def merge(self, other: Self) -> None: ...
+
 
 T = TypeVar("T")
-Passes: TypeAlias = Generator[Callable[[SpeRows], object], None, T]
+A = TypeVar("A", bound=Aggregate)
+Maker: TypeAlias = Callable[[], Aggregate]
+Passes: TypeAlias = Generator[Maker, Any, T]
+
+
+def filled(make: Callable[[], A]) -> Passes[A]:
+    """One pass: `aggregate = yield from filled(make)`."""
+    return (yield make)
 
 
 def run(scan: Scan, analysis: Passes[T]) -> T:
@@ -22,35 +36,23 @@ def run(scan: Scan, analysis: Passes[T]) -> T:
 
 def run_together(scan: Scan, *analyses: Passes[Any]) -> list[Any]:
     scan.require_spe()
-    results: dict[int, Any] = {}
+    results: list[Any] = [None] * len(analyses)
+    answers: dict[int, Aggregate | None] = dict.fromkeys(range(len(analyses)))
     while True:
-        consumers = []
-        for index, analysis in enumerate(analyses):
+        makers = {}
+        for index, answer in answers.items():
             try:
-                consumers.append(next(analysis))
+                makers[index] = analyses[index].send(answer)
             except StopIteration as end:
-                results.setdefault(index, end.value)
-        if not consumers:
-            return [results[index] for index in range(len(analyses))]
-        for rows in scan.records(ordered=False):
-            for consume in consumers:
-                consume(rows)
+                results[index] = end.value
+        if not makers:
+            return results
+        answers = dict(zip(makers, fill(scan, list(makers.values())), strict=True))
 
 
-def filters_in_force(scan: Scan) -> dict[str, str]:
-    """Each option that narrows the capture, with its value."""
-    filters = scan.filters
-    cpus = [f"{low}-{high}" if low < high else low for low, high in filters.cpus]
-    lists = {"--pid": filters.pids, "--tid": filters.tids, "--cpu": cpus, "--comms": filters.comms}
-    lists |= {"--dsos": filters.dsos, "--symbols": filters.symbols, "--time": [*filter(None, [filters.time])]}
-    return {option: ",".join(map(str, values)) for option, values in lists.items() if values}
-
-
-def refuse(scan: Scan, needed: Slot | None, lack: str) -> None:
-    """Call it when a view found nothing to work on. It raises, unless the filters are to blame.
-
-    They are, if the capture has the `needed` packet.
-    """
-    present = scan.counts.present
-    if present and not (filters_in_force(scan) and needed and present >> needed.bit & 1):
-        raise MissingDataError(f"{scan.file.name} has {lack}")
+def fill(scan: Scan, makers: list[Maker]) -> list[Aggregate]:
+    aggregates = [make() for make in makers]
+    for rows in scan.records(ordered=False, tally=scan.counts.selection is None):
+        for aggregate in aggregates:
+            aggregate.add(rows)
+    return aggregates

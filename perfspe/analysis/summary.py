@@ -1,10 +1,25 @@
-"""The few facts that head a report. Make it after a pass over the records."""
+"""The few facts that head a result. Make it after a pass over the records."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from perfspe.analysis.estimates import CONFIDENCE, Estimates, estimates
+from perfspe.analysis.metrics import Basis
+from perfspe.capture.counts import Selection
 from perfspe.capture.health import Finding, findings
 from perfspe.capture.scan import Scan
 from perfspe.perfdata.features import Feature
+from perfspe.samples.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Selected:
+    """What the command line's filters left."""
+
+    options: dict[str, str]
+    records: int
+    duration_ns: int | None
 
 
 @dataclass(frozen=True)
@@ -17,12 +32,21 @@ class Summary:
     """SPE records decoded, before any filter but that on CPUs."""
     recorded_samples: int
     losses: list[Finding]
+    filters: dict[str, int]
+    """The recording's own, as terms of the event."""
+    effective_period: float | None
+    selected: Selected | None
+    speculative: int | None
+    estimates: Estimates | None
+    """Of the selected records."""
 
 
 def summarize(scan: Scan) -> Summary:
     file, machine, times = scan.file, scan.machine, scan.time_range()
     has_seconds = times is not None and (machine.clock.calibrated or not scan.queues)
-    described = file.features.get(Feature.CPUDESC)
+    described, sampling = file.features.get(Feature.CPUDESC), scan.capture.sampling
+    found, selection = findings(scan), scan.counts.selection if machine.has_spe else None
+    speculative, totals = (None, None) if selection is None else _totals(Basis.of(scan), selection, found)
     return Summary(
         file.name,
         file.features.get(Feature.HOSTNAME),
@@ -30,5 +54,29 @@ def summarize(scan: Scan) -> Summary:
         times[1] - times[0] if times and has_seconds else None,
         scan.counts.records,
         file.sample_counts.total(),
-        [finding for finding in findings(scan) if finding.severity == "loss"],
+        [finding for finding in found if finding.severity == "loss"],
+        sampling.filters,
+        sampling.period.likely if sampling.period else None,
+        _selected(scan, selection) if selection and scan.filters.in_force() else None,
+        speculative,
+        totals,
     )
+
+
+def _selected(scan: Scan, selection: Selection) -> Selected:
+    clock, duration = scan.machine.clock, None
+    if selection.ticks and clock.calibrated:
+        first, last = clock.nanoseconds(np.array(selection.ticks, np.uint64)).tolist()
+        duration = abs(last - first)
+    return Selected(scan.filters.in_force(), selection.outcomes.total(), duration)
+
+
+def _totals(basis: Basis, selection: Selection, found: list[Finding]) -> tuple[int, Estimates]:
+    outcomes = Outcomes(np.array(list(selection.outcomes), np.int64))
+    samples = np.array(list(selection.outcomes.values()), np.int64)
+    (totals,) = estimates(
+        basis, lambda metric: samples[basis.counted(metric, outcomes)].sum(keepdims=True), 1, selection.every
+    )
+    reasons = [finding.message for finding in found if finding.thins_samples]
+    totals |= {"confidence": CONFIDENCE, "lower_bound": bool(reasons), "lower_bound_reasons": reasons}
+    return int(samples[basis.is_speculative(outcomes)].sum()), totals

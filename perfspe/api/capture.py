@@ -1,20 +1,22 @@
 """`perfspe.open` and the capture that it returns."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+from perfspe.analysis.summary import summarize
 from perfspe.api.arguments import Names, Numbers, Path, as_names, as_numbers, as_path, as_text
 from perfspe.api.stream import Stream
 from perfspe.capture.filters import Filters, parse_times
 from perfspe.capture.health import check_losses, findings
 from perfspe.capture.opened import OpenCapture, Options
-from perfspe.capture.sample_table import sample_cells, sample_fields
+from perfspe.capture.reader import RECORD_COLUMNS, SAMPLE_COLUMNS, FieldReader, records_for, sample_cells
 from perfspe.capture.scan import Scan
-from perfspe.capture.table import RECORD_FIELDS, USUAL_FIELDS, Cells, Table, choose, records_for
 from perfspe.errors import CaptureError
 from perfspe.perfdata.features import Feature
+from perfspe.samples.fields import RECORD_FIELDS, SAMPLE_FIELDS, Cells, choose
 from perfspe.samples.itrace import Itrace
 from perfspe.symbols import SearchPaths
 
@@ -73,19 +75,31 @@ class Capture:
         with self._lock:
             return [str(finding) for finding in findings(self._overall)]
 
+    @property
+    def estimates(self) -> dict[str, Any]:
+        """The totals that the selected records stand for, as in the JSON key `capture.estimates`."""
+        with self._lock:
+            self._check_open()
+            scan = Scan(self._capture)
+            scan.require_spe()
+            deque(scan.records(ordered=False, tally=True), maxlen=0)
+            self._overall.counts.absorb(scan.counts)
+            check_losses(scan, self._strict)
+            return summarize(scan).estimates or {}
+
     def records(self, columns: Names = None) -> Stream:
-        """One row for each SPE record. By default, every column but the counters of unknown index."""
+        """One row for each SPE record. By default, the columns of a Parquet export but its counters."""
         self._overall.require_spe()
-        fields = choose(as_names("columns", columns) or USUAL_FIELDS, RECORD_FIELDS)
-        table = Table(fields, self._overall)
-        return Stream(table, lambda: self._read(lambda scan: map(table.read, records_for(scan, fields))))
+        fields = choose(as_names("columns", columns) or RECORD_COLUMNS, RECORD_FIELDS)
+        reader = FieldReader(fields, self._capture.machine)
+        return Stream(reader, lambda: self._read(lambda scan: map(reader.read, records_for(scan, fields))))
 
     def samples(self, columns: Names = None, *, itrace: str | None = None) -> Stream:
         """One row for each line of `perf script`: ordinary samples, and those that `itrace` synthesizes."""
         synthesis = Itrace.parse(as_text("itrace", itrace))
-        known = sample_fields(self._overall.event_names(synthesis))
-        table = Table(choose(as_names("columns", columns) or known, known), self._overall)
-        return Stream(table, lambda: self._read(lambda scan: sample_cells(scan, synthesis, table)))
+        fields = choose(as_names("columns", columns) or SAMPLE_COLUMNS, SAMPLE_FIELDS)
+        reader = FieldReader(fields, self._capture.machine)
+        return Stream(reader, lambda: self._read(lambda scan: sample_cells(scan, synthesis, reader)))
 
     def to_arrow(self) -> Any:
         """Reads all records into a `pyarrow.Table`."""
@@ -109,13 +123,16 @@ class Capture:
     def __repr__(self) -> str:
         return f"<perfspe.Capture {self._overall.file.name}>"
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise CaptureError(self._capture.file.name, "the capture is closed")
+
     def _read(self, start: Callable[[Scan], Iterator[list[Cells]]]) -> Iterator[list[Cells]]:
         scan = Scan(self._capture)
         batches = start(scan)
         while True:
             with self._lock:
-                if self._closed:
-                    raise CaptureError(self._overall.file.name, "the capture is closed")
+                self._check_open()
                 batch = next(batches, None)
                 self._overall.counts.absorb(scan.counts)
                 if batch is None:

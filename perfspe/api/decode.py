@@ -1,19 +1,21 @@
 """Packets and records from plain SPE bytes."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from perfspe.api.arguments import as_bytes
 from perfspe.api.stream import Columns, MaskedBatches
-from perfspe.capture.table import BARE_FIELDS, COUNTER_FIELDS, BareRows, Table, marks_in
+from perfspe.capture.reader import PACKET_COLUMNS, FieldReader
 from perfspe.columns.lines import Texts
 from perfspe.errors import CaptureError
+from perfspe.samples.fields import BARE_FIELDS, COUNTER_FIELDS, FIELDS
+from perfspe.samples.rows import SpeRows
 from perfspe.spe.decoder import Decoder
 from perfspe.spe.packet_text import Packets, PacketSpeller
 from perfspe.spe.packets import PacketKind, header
-from perfspe.spe.records import Records, batch_of
+from perfspe.spe.records import batch_of
 from perfspe.timeline.queues import BATCH_ROWS
 
 _INDEXED = (PacketKind.ADDRESS, PacketKind.COUNTER, PacketKind.OPERATION, PacketKind.CONTEXT)
@@ -69,8 +71,8 @@ def decode_records(data: bytes | bytearray | memoryview, *, strict: bool = False
         reason = f"bad bytes: {faults.bad_bytes:,}; damaged or incomplete records: {faults.dropped_records:,}"
         raise CaptureError("SPE bytes", reason, faults.first)
     joined = np.concatenate(parts, axis=1)
-    rows = BareRows(Records(batch_of(joined, joined.shape[1])))
-    marks = marks_in(rows)
-    counters = [field for field in COUNTER_FIELDS if marks & field.counter_mark]
-    table = Table([*BARE_FIELDS, *counters], None)
-    return MaskedBatches(table)(table.read(rows))
+    # These fields read nothing but the packets, so the rows need no machine.
+    rows = SpeRows(cast(Any, None), batch_of(joined, joined.shape[1]))
+    fields = [*BARE_FIELDS, *(FIELDS[name] for name in ("ip", *PACKET_COLUMNS, "source_code"))]
+    reader = FieldReader(fields + [own for own in COUNTER_FIELDS if rows.spe.marks & own.counter_mark], None)
+    return MaskedBatches(reader)(reader.read(rows))

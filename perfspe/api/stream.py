@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.table import Cells, Table
+from perfspe.capture.reader import FieldReader
 from perfspe.export.arrow import ArrowBatches, load_pyarrow
+from perfspe.samples.fields import Cells
 
 Columns: TypeAlias = dict[str, np.ma.MaskedArray[Any, Any]]
 
@@ -15,20 +16,20 @@ Columns: TypeAlias = dict[str, np.ma.MaskedArray[Any, Any]]
 class MaskedBatches:
     """Makes masked arrays that own their data. Rows with the same name share one string."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._names = {column: np.array([None]) for column in table.names}
+    def __init__(self, reader: FieldReader) -> None:
+        self._reader = reader
+        self._names = {column: np.array([None]) for column in reader.names}
 
     def __call__(self, batch: Sequence[Cells]) -> Columns:
         return {
             field.name: np.ma.MaskedArray(self._values(field.name, values), ~present)
-            for field, (values, present) in zip(self._table.fields, batch, strict=True)
+            for field, (values, present) in zip(self._reader.fields, batch, strict=True)
         }
 
     def _values(self, column: str, values: Column) -> Column:
         if (known := self._names.get(column)) is None:
             return values.copy()
-        if fresh := self._table.names[column][len(known) :]:
+        if fresh := self._reader.names[column][len(known) :]:
             known = self._names[column] = np.concatenate([known, np.array(fresh, object)])
         return known.take(values)
 
@@ -36,26 +37,26 @@ class MaskedBatches:
 class Stream:
     """Rows in time order, from `Capture.records` or `Capture.samples`. Each use reads the capture anew."""
 
-    def __init__(self, table: Table, batches: Callable[[], Iterator[list[Cells]]]) -> None:
-        self._table = table
+    def __init__(self, reader: FieldReader, batches: Callable[[], Iterator[list[Cells]]]) -> None:
+        self._reader = reader
         self._batches = batches
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the columns, in order."""
-        return tuple(field.name for field in self._table.fields)
+        return tuple(field.name for field in self._reader.fields)
 
     def __iter__(self) -> Iterator[Columns]:
         """Yields batches, each a dict from column name to array. Absent values are masked."""
-        return map(MaskedBatches(self._table), self._batches())
+        return map(MaskedBatches(self._reader), self._batches())
 
     def to_arrow(self) -> Any:
         """Reads all rows into a `pyarrow.Table`."""
-        convert = ArrowBatches(self._table)
+        convert = ArrowBatches(self._reader)
         return load_pyarrow().Table.from_batches(list(map(convert, self._batches())), convert.schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        convert = ArrowBatches(self._table)
+        convert = ArrowBatches(self._reader)
         reader = load_pyarrow().RecordBatchReader.from_batches(convert.schema, map(convert, self._batches()))
         return reader.__arrow_c_stream__(requested_schema)
 

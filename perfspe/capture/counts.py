@@ -1,12 +1,44 @@
 """What a scan has met so far."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
+import numpy as np
+
+from perfspe.columns.numbering import Numbering
+from perfspe.samples.rows import SpeRows
 from perfspe.spe.decoder import Faults
 from perfspe.spe.packets import Slot
 from perfspe.timeline.queues import QueueCounts
+
+
+@dataclass
+class Selection:
+    """The records that passed every filter."""
+
+    every: int = 1
+    """Only each Nth record was looked at."""
+    outcomes: Counter[int] = field(default_factory=Counter)
+    ticks: list[int] = field(default_factory=list)
+    """The earliest and the latest timestamp, if there is any."""
+
+    def add(self, rows: SpeRows) -> None:
+        numbering = Numbering(1)
+        counts = np.bincount(numbering.number(rows.outcome_without_source))
+        outcomes = Counter(dict(zip(numbering.keys[:, 0].tolist(), counts.tolist(), strict=True)))
+        ticks = rows.spe.payload(Slot.TIMESTAMP)
+        ticks = ticks if ticks.all() else ticks[ticks != 0]
+        self.merge(
+            Selection(self.every, outcomes, [int(ticks.min()), int(ticks.max())] if len(ticks) else [])
+        )
+
+    def merge(self, other: "Selection") -> None:
+        self.outcomes.update(other.outcomes)
+        if ticks := self.ticks + other.ticks:
+            self.ticks = [min(ticks), max(ticks)]
 
 
 class Counts:
@@ -14,6 +46,8 @@ class Counts:
 
     def __init__(self, queues: int) -> None:
         self._passes = [[QueueCounts() for _ in range(queues)]]
+        self.selection: Selection | None = None
+        """Known after a whole pass that was asked to tally it."""
         self.has_streamed = False
         self.has_passed_time_and_cpu = False
         self.has_passed_names = False
@@ -45,6 +79,14 @@ class Counts:
     def present(self) -> int:
         """The union of the presence marks of all decoded records."""
         return reduce(or_, (queue.present for queues in self._passes for queue in queues), 0)
+
+    @property
+    def events(self) -> int:
+        return reduce(or_, (queue.events for queues in self._passes for queue in queues), 0)
+
+    @property
+    def most_latency(self) -> int:
+        return max((queue.most_latency for queues in self._passes for queue in queues), default=0)
 
     def has(self, slot: Slot) -> bool:
         """Whether any decoded record has that packet."""

@@ -37,6 +37,19 @@ class Filters:
     time_is_relative: bool = False
     """Whether seconds in `time` count from the first sample."""
 
+    def in_force(self) -> dict[str, str]:
+        """Each option that narrows the capture, with its value."""
+        lists: dict[str, Sequence[object]] = {
+            "--pid": self.pids,
+            "--tid": self.tids,
+            "--cpu": [f"{low}-{high}" if low < high else low for low, high in self.cpus],
+            "--comms": self.comms,
+            "--dsos": self.dsos,
+            "--symbols": self.symbols,
+            "--time": [self.time] if self.time else [],
+        }
+        return {option: ",".join(map(str, values)) for option, values in lists.items() if values}
+
 
 def parse_ids(option: str, text: str | None) -> list[int]:
     words = split_list(text)

@@ -1,32 +1,40 @@
 """What is lost from a capture or missing in it, each with its remedy."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from perfspe.capture.sampling import OUTCOME_FILTERS, terms_text
 from perfspe.capture.scan import Scan
 from perfspe.errors import CaptureError
+from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import AuxFlag, Record
+from perfspe.spe.operations import Class
 from perfspe.spe.packets import OTHER_ADDRESS_BIT, OTHER_COUNTERS, Slot, other_counter_slot
 from perfspe.timeline.queues import is_snapshot
 
-_LARGER_AUX_BUFFER = "record with a larger AUX buffer (-m ,64M) or a longer period (-c)"
-_AUX_FAULTS = (
-    (AuxFlag.TRUNCATED, "aux-truncated", "ran full and truncated the trace", _LARGER_AUX_BUFFER),
-    (
-        AuxFlag.PARTIAL,
-        "aux-partial",
-        "had gaps",
-        "stop any KVM guest on those CPUs, or " + _LARGER_AUX_BUFFER,
-    ),
-    (
-        AuxFlag.COLLISION,
-        "aux-collided",
-        "had collisions, so the core dropped samples",
-        "record with a longer period (-c) and jitter=1",
-    ),
+_LARGER_AUX_BUFFER = (
+    "record with a longer period (-c), or with a larger AUX buffer (-m ,64M), "
+    "which needs root or a higher kernel.perf_event_mlock_kb"
 )
-RECORD_THREADS = "record with --switch-events, or as root on a kernel with CONFIG_PID_IN_CONTEXTIDR"
+_CLOCKS = {
+    0: "CLOCK_REALTIME",
+    1: "CLOCK_MONOTONIC",
+    4: "CLOCK_MONOTONIC_RAW",
+    7: "CLOCK_BOOTTIME",
+    11: "CLOCK_TAI",
+}
+SUPPLY_BY_PATH = "the file is cut, and has lost its build ids; give the binaries' directory with --symfs"
+_COPY_AGAIN = "copy the file again, or record again and let perf finish"
+RECORD_THREADS = (
+    "record per CPU with switch events, which are on by default, or as root on a kernel with "
+    "CONFIG_PID_IN_CONTEXTIDR"
+)
+
+_THINNING = ("damage", "aux-truncated", "aux-collided", "aux-missing", "dropped", "snapshots")
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,11 @@ class Finding:
     severity: Literal["loss", "warning", "note"]
     message: str
     remedy: str = ""
+
+    @property
+    def thins_samples(self) -> bool:
+        """Whether samples are missing because of it, so that totals are a lower bound."""
+        return self.kind in _THINNING
 
     def __str__(self) -> str:
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
@@ -70,6 +83,34 @@ def _nothing_readable(scan: Scan) -> bool:
     return not scan.file.sample_spans and not may_have_records
 
 
+def why_absent(scan: Scan, *kinds: Class) -> str:
+    """Why a capture has no records of these classes, or none at all, and what to do."""
+    sampling = scan.capture.sampling
+    filters = sampling.filters
+    if "discard" in filters:
+        return "it was recorded with discard=1, which keeps no records; record without that term"
+    if kinds and all(map(sampling.drops_kind, kinds)):
+        terms = ",".join(f"{kind.name.lower()}_filter=1" for kind in kinds)
+        return f"{terms_text(filters)} drops them; record with arm_spe/{terms}/, or with no filter"
+    if sampling.picks_by_outcome(kinds or list(Class)):
+        by_outcome = {name: value for name, value in filters.items() if name in OUTCOME_FILTERS}
+        return f"{terms_text(by_outcome)} may have dropped them; record without that, or with a lower limit"
+    if scan.file.damage.entries:
+        return "the file is damaged, and they may have been in the part that is lost"
+    return "record for longer, or with a shorter period (-c)" + ", or with fewer filters" * (
+        bool(filters) and not kinds
+    )
+
+
+def why_no_feature(scan: Scan, kernel_option: str) -> str:
+    """Why the header lacks a section that needs that option in the recording kernel."""
+    if scan.file.raw:
+        return "bare SPE bytes have no header"
+    if scan.file.header.is_cut:
+        return f"the file ends before that section; {_COPY_AGAIN}"
+    return f"perf writes it only on a kernel with {kernel_option}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -78,9 +119,7 @@ def _losses(scan: Scan) -> Iterator[Finding]:
     file = scan.file
     for damage in file.damage.entries:
         where = "" if damage.file == file.name else f"{damage.file}: "
-        yield Finding(
-            "damage", "loss", f"{where}{damage}", "copy the file again, or record again and let perf finish"
-        )
+        yield Finding("damage", "loss", f"{where}{damage}", _COPY_AGAIN)
     if not file.trace and len(buffers := file.tables[Record.AUXTRACE]):
         message = "trace buffers were passed over, since no AUXTRACE_INFO record says what they hold"
         yield Finding(
@@ -94,12 +133,8 @@ def _losses(scan: Scan) -> Iterator[Finding]:
             yield Finding(
                 f"lost-{noun}s", "loss", message, "record with a larger buffer (-m) or a longer period (-c)"
             )
-    notes = file.tables[Record.AUX]
-    for flag, name, what, remedy in _AUX_FAULTS if scan.machine.has_spe else ():
-        if len(hit := notes[notes["flags"] & int(flag) != 0]):
-            share = f"{len(hit):,} of {counted(len(notes), 'AUX buffer')}"
-            message = f"{share} {what} (at offset {hit['offset'][0]:#x})"
-            yield Finding(name, "loss", message, remedy)
+    if scan.machine.has_spe:
+        yield from _aux_findings(file)
     if faults := scan.counts.faults:
         counts = {"damaged or incomplete SPE record": faults.dropped_records, "bad byte": faults.bad_bytes}
         message = "dropped " + " and ".join(counted(count, noun) for noun, count in counts.items() if count)
@@ -112,13 +147,48 @@ def _losses(scan: Scan) -> Iterator[Finding]:
             yield Finding("dropped", "loss", message, "perfspe dump shows the bytes")
 
 
+def _aux_findings(file: PerfFile) -> Iterator[Finding]:
+    notes = file.tables[Record.AUX]
+
+    def flagged(flags: AuxFlag, what: str) -> str | None:
+        hit = notes[notes["flags"] & int(flags) != 0]
+        share = f"{len(hit):,} of {counted(len(notes), 'AUX buffer')}"
+        return f"{share} {what} (at offset {hit['offset'][0]:#x})" if len(hit) else None
+
+    # PARTIAL only adds that the last record before the gap is cut.
+    cut = int(np.count_nonzero(notes["flags"] & int(AuxFlag.PARTIAL)))
+    truncated = "ran full and truncated the trace" + f", {cut:,} in mid-record" * bool(cut)
+    if message := flagged(AuxFlag.TRUNCATED | AuxFlag.PARTIAL, truncated):
+        yield Finding("aux-truncated", "loss", message, _LARGER_AUX_BUFFER)
+    if message := flagged(AuxFlag.COLLISION, "had collisions, so the core skipped some samples"):
+        yield Finding("aux-collided", "warning", message, "record with a longer period (-c)")
+    if is_snapshot(file):
+        yield Finding("snapshots", "note", "snapshots hold only the stretch before each trigger")
+    elif file.header.pipe and (missing := _announced_in_vain(file)):
+        message = (
+            f"the stream is cut short: {counted(missing, 'byte')} of trace were announced, but never came"
+        )
+        yield Finding("aux-missing", "loss", f"{message} (at offset {file.source.size:#x})", _COPY_AGAIN)
+
+
+def _announced_in_vain(file: PerfFile) -> int:
+    """A pipe has no size in its header, but the kernel notes each piece of trace before perf copies it."""
+    notes, buffers = file.tables[Record.AUX], file.tables[Record.AUXTRACE]
+    is_per_cpu = (notes["at_cpu"] >= 0).all() and (buffers["cpu"] >= 0).all()
+    owed = Counter[int]()
+    for cpu, size in notes[["at_cpu", "aux_size"]].tolist():
+        owed[cpu if is_per_cpu else -1] += size
+    for cpu, size in buffers[["cpu", "size"]].tolist():
+        owed[cpu if is_per_cpu else -1] -= size
+    return (+owed).total()
+
+
 def _trace_findings(scan: Scan) -> Iterator[Finding]:
     file, machine = scan.file, scan.machine
     if file.trace and not machine.has_spe:
         yield Finding("other-trace", "note", f"{file.trace.name} data was passed over", "read it with perf")
     if machine.has_spe and not any(queue.size for queue in scan.queues):
-        remedy = "record for longer, with a shorter period (-c), or with fewer filters in the event"
-        yield Finding("no-records", "warning", "the capture holds no SPE records", remedy)
+        yield Finding("no-records", "warning", "the capture holds no SPE records", why_absent(scan))
     if not scan.queues:
         return
     if file.trace and file.trace.version >= 2 and not file.trace.cpus:
@@ -128,6 +198,12 @@ def _trace_findings(scan: Scan) -> Iterator[Finding]:
     if not machine.timeless and not machine.clock.calibrated:
         message = "there is no TIME_CONV record, so times are raw counter ticks and the final mappings apply"
         yield Finding("no-clock", "warning", message, "record with perf 5.13 or later")
+    if (clock := machine.side_band_clock) is not None and not machine.timeless:
+        message = (
+            f"it was recorded with -k {_CLOCKS.get(clock, clock)}, but SPE's times are the scheduler's, "
+            "so the final mappings apply and switch records cannot be used"
+        )
+        yield Finding("other-clock", "warning", message, "record without -k")
     present = scan.counts.present
     if present and not machine.timeless and not present >> Slot.TIMESTAMP.bit & 1:
         message = "the SPE records have no timestamps, so their threads and mappings are uncertain"
@@ -138,7 +214,7 @@ def _trace_findings(scan: Scan) -> Iterator[Finding]:
         else:
             names = ", ".join(core.name for core in unlisted)
             message = f"no data source table for {names}, so levels come from the event bits"
-        if present >> Slot.SOURCE.bit & 1 or not file.raw:
+        if scan.counts.has(Slot.SOURCE):
             yield Finding(
                 "unlisted-core", "warning", message, "name a core with the same codes with --cpu-model"
             )
@@ -164,4 +240,10 @@ def binary_findings(scan: Scan) -> Iterator[Finding]:
             if problem := locator.binary(dso).problem:
                 cause, _, remedy = problem.removesuffix(".").rpartition("; ")
                 message = cause or remedy
+                if (
+                    scan.file.header.is_cut
+                    and "perf archive" in remedy
+                    and not any(locator.dsos[dso].id.build_id)
+                ):
+                    remedy = SUPPLY_BY_PATH
                 yield Finding("binary", "warning", message[0].lower() + message[1:], remedy if cause else "")

@@ -6,6 +6,7 @@ import numpy as np
 
 from perfspe.arrays import Column, Mask
 from perfspe.capture.filters import Filters, within
+from perfspe.capture.sampling import Sampling
 from perfspe.perfdata.file import PerfFile, Progress
 from perfspe.quirks import NO_IMITATION, Imitation
 from perfspe.samples.machine import Machine
@@ -28,13 +29,14 @@ class OpenCapture:
     file: PerfFile
     machine: Machine
     queues: tuple[Queue, ...]
+    sampling: Sampling
 
     @classmethod
     def open(cls, path: str, options: Options, progress: Progress | None = None) -> "OpenCapture":
         check_paths(options.paths)
         file = PerfFile(path, options.raw, progress)
         machine = Machine(file, options.paths, options.cpu_model, options.imitation)
-        return cls(options, file, machine, make_queues(file) if machine.has_spe else ())
+        return cls(options, file, machine, make_queues(file) if machine.has_spe else (), Sampling.of(file))
 
     def imitating(self, imitation: Imitation) -> "OpenCapture":
         """The same file, read with other quirks."""

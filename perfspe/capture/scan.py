@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from perfspe.arrays import Column, Mask
-from perfspe.capture.counts import Counts
+from perfspe.capture.counts import Counts, Selection
 from perfspe.capture.filters import NameFilter, parse_times, within
 from perfspe.capture.opened import OpenCapture
 from perfspe.columns.batch import lazy
@@ -44,27 +44,38 @@ class Scan:
             raise MissingDataError(f"{self.file.name} has no SPE data ({holds}); {remedy}")
 
     def records(
-        self, ordered: bool = True, *, every: int = 1, by_name: bool = True, other_counters: bool = False
+        self,
+        ordered: bool = True,
+        *,
+        every: int = 1,
+        by_name: bool = True,
+        other_counters: bool = False,
+        tally: bool = False,
     ) -> Iterator[SpeRows]:
-        """The SPE records that pass the filters; without `by_name`, only those on time and CPU apply."""
+        """The SPE records that pass the filters; without `by_name`, only those on time and CPU apply.
+
+        With `tally`, the pass fills in `counts.selection`.
+        """
         ticks = self._keeps_ticks if self._windows else None
         reading = Reading(ordered, every, self.capture.keeps_cpu, ticks, other_counters)
         self.counts.has_streamed |= bool(self.queues)
-        queues, timed = self._queues_to_read, not self.machine.timeless
+        queues, timed, selection = self._queues_to_read, not self.machine.timeless, Selection(every)
         for batch in read_queues(queues, self.counts.start_pass(), timed, reading, self.progress):
             self.counts.has_passed_time_and_cpu = True
-            rows = SpeRows(self.machine, batch)
-            if by_name and self.name_filter:
-                rows = rows.where(self.keeps_names(rows))
-            if len(rows):
+            rows = selected = SpeRows(self.machine, batch)
+            if self.name_filter and (by_name or tally):
+                selected = rows.where(self.keeps_names(rows))
+            if tally and len(selected):
+                selection.add(selected)
+            if len(rows := selected if by_name else rows):
                 yield rows
+        if tally:
+            self.counts.selection = selection
 
-    def spe_samples(
-        self, itrace: Itrace, ordered: bool = True, *, by_name: bool = True
-    ) -> Iterator[SpeSamples]:
+    def spe_samples(self, itrace: Itrace, ordered: bool = True, **how: bool) -> Iterator[SpeSamples]:
+        """`how` is as for `records`."""
         if itrace.groups:
-            synthesize = Synthesizer(itrace)
-            made = map(synthesize, self.records(ordered, every=itrace.period, by_name=by_name))
+            made = map(Synthesizer(itrace), self.records(ordered, every=itrace.period, **how))
             yield from (samples for samples in made if len(samples.rows))
 
     def recorded_samples(self, *, by_name: bool = True) -> Iterator[Samples]:
@@ -132,7 +143,7 @@ class Scan:
     def records_given_up(self) -> int:
         """How many records lie in the buffers that the imitated perf never reads."""
         unread = [
-            replace(whole, buffers=whole.buffers[len(read.buffers) :])
+            replace(whole, stretches=whole.stretches[len(read.stretches) :])
             for whole, read in zip(self.queues, self._queues_to_read, strict=True)
         ]
         counts = [QueueCounts() for _ in unread]

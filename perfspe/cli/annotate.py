@@ -4,11 +4,12 @@ from typing import Annotated
 import typer
 
 from perfspe.analysis.passes import run
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.annotate import annotate as analyse
 from perfspe.analysis.views.code import profile_code
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened
-from perfspe.cli.view import show
+from perfspe.cli.view import Sort, show
 from perfspe.render.views.panels import listing_section
 
 _NEIGHBOURHOODS = 40
@@ -20,6 +21,7 @@ def annotate(
     symbol: Annotated[
         str | None, typer.Argument(metavar="[SYMBOL]", help="A function; the hottest by default.")
     ] = None,
+    order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
 ) -> None:
@@ -29,8 +31,10 @@ def annotate(
     """
     symbol, capture = _told_apart(symbol, capture)
     with opened(capture.path, read) as scan:
-        listing = analyse(run(scan, profile_code(scan)), symbol, top, None if as_json else _NEIGHBOURHOODS)
-    show(summarize(scan), [listing_section(listing)], as_json, **listing.function)
+        listing = analyse(
+            run(scan, profile_code(scan)), symbol, top, None if as_json else _NEIGHBOURHOODS, order
+        )
+    show(summarize(scan), [listing_section(listing, order)], as_json, **listing.function)
 
 
 def _told_apart(first: str | None, capture: FileOptions) -> tuple[str | None, FileOptions]:

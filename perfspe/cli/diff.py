@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from perfspe.analysis.diff.compare import Comparison, compare
-from perfspe.analysis.diff.gate import Gate, failures
-from perfspe.analysis.diff.metrics import METRICS
+from perfspe.analysis.diff.gate import Gate, failures, filter_mismatch
+from perfspe.analysis.diff.measures import MEASURES
 from perfspe.analysis.diff.profile import FunctionProfile, function_profile
+from perfspe.analysis.passes import run
 from perfspe.cli.messages import say
 from perfspe.cli.shared import Json, ReadOptions, Top, opened, option
 from perfspe.cli.stdout import write_json, write_text
@@ -17,8 +18,9 @@ from perfspe.render.json.diff import diff_json
 
 _USUAL_TOP = 10
 _FAIL_IF = (
-    f"Exit 1 if a metric rose beyond noise and by more than LIMIT: {', '.join(own.name for own in METRICS)}. "
-    "'latency>10%' is relative to the old value; 'share>2' is in percentage points, 'latency>5' in cycles. "
+    "Exit 1 if a metric rose beyond noise and by more than LIMIT: "
+    f"{', '.join(own.name for own in MEASURES)}. "
+    "'total-ops>10%' is relative to the old value; 'share>2' is in percentage points, 'latency>5' in cycles. "
     "May be repeated."
 )
 
@@ -46,7 +48,7 @@ def diff(
 ) -> None:
     """Compare two captures by function, and fail a build on a regression.
 
-    Example: perfspe diff old.data new.data --fail-if 'latency>10%'
+    Example: perfspe diff old.data new.data --fail-if 'total-ops>10%'
     """
     if as_json and markdown:
         raise OptionError("give --json or --markdown, not both")
@@ -63,8 +65,10 @@ def diff(
             write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
         else:
             write_text(_table(comparison, top or _USUAL_TOP))
-    for rule in (rule for rule in rules if rule.metric in comparison.untested):
-        say("warning", f"--fail-if {rule} tested nothing: there are too few samples of {rule.metric.name}")
+    if mismatch := filter_mismatch(comparison):
+        say("warning", f"{mismatch}, so their samples are not alike")
+    for rule in (rule for rule in rules if rule.measure in comparison.untested):
+        say("warning", f"--fail-if {rule} tested nothing: there are too few samples of {rule.measure.name}")
     for failure in failed[:MOST_FAILURES]:
         say("regression", f"{failure.function.label}: {failure_text(failure)} (--fail-if {failure.rule})")
     if len(failed) > MOST_FAILURES:
@@ -75,7 +79,7 @@ def diff(
 
 def _profile(path: str, read: ReadOptions, symfs: str | None) -> FunctionProfile:
     with opened(path, replace(read, symfs=symfs or read.symfs)) as scan:
-        return function_profile(scan)
+        return run(scan, function_profile(scan))
 
 
 def _table(comparison: Comparison, top: int) -> str:

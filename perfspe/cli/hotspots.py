@@ -1,12 +1,13 @@
 from typing import Annotated
 
 from perfspe.analysis.passes import run
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.hotspots import By
 from perfspe.analysis.views.hotspots import hotspots as rank
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
-from perfspe.cli.view import show
+from perfspe.cli.view import Sort, show
 from perfspe.render.views.panels import hotspot_section
 
 _ROWS, _JSON_ROWS = 15, 100_000
@@ -16,13 +17,14 @@ def hotspots(
     capture: FileOptions,
     read: ReadOptions,
     by: Annotated[By, option("--by", text="What a row is; ip, an instruction, by default.")] = By.IP,
+    order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
 ) -> None:
-    """Rank instructions by latency, and say why each stalls.
+    """Rank instructions by their own latency, and say why each stalls.
 
     Example: perfspe hotspots perf.data --by srcline
     """
     with opened(capture.path, read) as scan:
-        table = rank(run(scan, profile_code(scan)), by, top or (_JSON_ROWS if as_json else _ROWS))
-    show(summarize(scan), [hotspot_section(table, by)], as_json, by=by.value)
+        table = rank(run(scan, profile_code(scan)), by, top or (_JSON_ROWS if as_json else _ROWS), order)
+    show(summarize(scan), [hotspot_section(table, by, order)], as_json, by=by.value)

@@ -1,10 +1,11 @@
 from typing import Annotated
 
 from perfspe.analysis.passes import run
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.memory import memory as analyse
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
-from perfspe.cli.view import show
+from perfspe.cli.view import Sort, show
 from perfspe.render.views.panels import memory_sections
 
 _ROWS, _JSON_ROWS = 8, 10_000
@@ -15,6 +16,7 @@ def memory(
     read: ReadOptions,
     page_size: Annotated[int, option("--page-size", text="4096 by default.", value="BYTES")] = 4096,
     line_size: Annotated[int, option("--line-size", text="64 by default.", value="BYTES")] = 64,
+    order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
 ) -> None:
@@ -23,6 +25,8 @@ def memory(
     Example: perfspe memory perf.data --top 5
     """
     with opened(capture.path, read) as scan:
-        result = run(scan, analyse(scan, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size))
+        result = run(
+            scan, analyse(scan, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size, order)
+        )
     sizes = {"page_size": page_size, "line_size": line_size}
-    show(summarize(scan), memory_sections(result), as_json, **sizes)
+    show(summarize(scan), memory_sections(result, order), as_json, **sizes)

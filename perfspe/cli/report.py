@@ -16,6 +16,7 @@ from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Record, Sample
 from perfspe.perfdata.source import InputFile
 from perfspe.quirks import NO_IMITATION, PERF_REPORT
+from perfspe.samples.fields import names_of
 
 _USUAL_TOP = 5
 _TOP_FOR_ONE_EVENT = 20
@@ -25,7 +26,7 @@ _PLAIN = "perf's plain layout"
 @dataclass(frozen=True)
 class RowOptions:
     sort: Annotated[
-        str | None, option("-s", "--sort", text=f"From: {', '.join(SORT_KEYS)}.", value="KEYS")
+        str | None, option("-s", "--sort", text=f"From: {names_of(SORT_KEYS)}.", value="KEYS")
     ] = None
     event: Annotated[
         str | None,
@@ -54,8 +55,9 @@ class RowOptions:
             mode,
             self.percent_limit,
             self.top,
-            is_plain,
-            is_plain,
+            grouped=is_plain,
+            wall_time=is_plain,
+            estimates=not is_plain,
         )
 
 
@@ -153,6 +155,7 @@ def report(
 
 
 def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
+    from perfspe.analysis.views.overview import overview
     from perfspe.render.html import html_page
 
     # `report --html perf.data` is an easy slip, and would destroy the capture.
@@ -164,7 +167,8 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
             f"--html {destination} would overwrite a capture; name the page, such as report.html"
         )
     with opened(path, read) as scan:
-        page = html_page(scan, top)
+        found = overview(scan, top)
+    page = html_page(found)
     if destination == "-":
         write_text(page)
     else:

@@ -6,10 +6,11 @@ from perfspe.cli.stdout import write_blocks, write_text
 from perfspe.perfdata.layouts import Record
 from perfspe.quirks import NO_IMITATION, PERF_SCRIPT
 from perfspe.render.script.field_list import OWN_FIELDS, PERF_FIELDS, FieldList
+from perfspe.samples.fields import names_of
 
 _FIELDS = (
     f"A list, or changes such as +addr,-dso. In perf's layout: {', '.join(PERF_FIELDS)}. "
-    f"Any of these makes it a table of records, in the order typed: {', '.join(OWN_FIELDS)}."
+    f"Any of these makes it a table of records, in the order typed: {names_of(OWN_FIELDS)}."
 )
 
 

@@ -1,10 +1,11 @@
 from typing import Annotated
 
 from perfspe.analysis.passes import run
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.sharing import sharing as analyse
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, Top, opened, option
-from perfspe.cli.view import show
+from perfspe.cli.view import Sort, show
 from perfspe.render.views.panels import sharing_section
 
 # Lines, and the accesses listed for each.
@@ -15,6 +16,7 @@ def sharing(
     capture: FileOptions,
     read: ReadOptions,
     line_size: Annotated[int, option("--line-size", text="64 by default.", value="BYTES")] = 64,
+    order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
 ) -> None:
@@ -24,5 +26,5 @@ def sharing(
     """
     lines, accesses = _JSON_LIMITS if as_json else _LIMITS
     with opened(capture.path, read) as scan:
-        table = run(scan, analyse(scan, top or lines, accesses, line_size))
-    show(summarize(scan), [sharing_section(table)], as_json, line_size=line_size)
+        table = run(scan, analyse(scan, top or lines, accesses, line_size, order))
+    show(summarize(scan), [sharing_section(table, order)], as_json, line_size=line_size)

@@ -1,12 +1,16 @@
 """Prints a view in the form that was asked for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import Summary
+from perfspe.cli.shared import option
 from perfspe.cli.stdout import write_json
 from perfspe.render.json.view import view_json
 from perfspe.render.views.columns import Panel
+
+Sort = Annotated[Order, option("--sort", text="Rank by own latency, the default, or by total latency.")]
 
 
 def show(summary: Summary, sections: Sequence[Panel], as_json: bool, **facts: Any) -> None:

@@ -1,4 +1,4 @@
-"""A table's batches as Arrow record batches."""
+"""Batches of fields as Arrow record batches."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.table import SCHEMA_VERSION, Cells, Field, Form, Table
+from perfspe.capture.reader import SCHEMA_VERSION, FieldReader
 from perfspe.columns.lines import Labels, Texts
+from perfspe.columns.table import Type
 from perfspe.errors import MissingDependencyError
+from perfspe.samples.fields import Cells, Field
 from perfspe.version import VERSION
 
 
@@ -24,12 +26,12 @@ def load_pyarrow(module: str = "pyarrow") -> Any:
 class ArrowBatches:
     """Arrays are made from buffers: `pyarrow.array` would import pandas, which is slow."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, reader: FieldReader) -> None:
         self._arrow = load_pyarrow()
-        self._fields = table.fields
-        self._labels = {column: Labels(names.__getitem__) for column, names in table.names.items()}
+        self._fields = reader.fields
+        self._labels = {column: Labels(names.__getitem__) for column, names in reader.names.items()}
         metadata = {"perfspe.schema_version": str(SCHEMA_VERSION), "perfspe.version": VERSION}
-        types = [(field.name, self._type(field)) for field in table.fields]
+        types = [(field.name, self._type(field)) for field in reader.fields]
         self.schema = self._arrow.schema(types, metadata)
 
     def __call__(self, *batches: Sequence[Cells]) -> Any:
@@ -39,7 +41,7 @@ class ArrowBatches:
 
     def _type(self, field: Field) -> Any:
         plain = self._arrow.type_for_alias(np.dtype(field.dtype).name)
-        return self._arrow.dictionary(plain, self._arrow.string()) if field.form == Form.NAME else plain
+        return self._arrow.dictionary(plain, self._arrow.string()) if field.type == Type.NAME else plain
 
     def _array(self, field: Field, kind: Any, parts: Sequence[Cells]) -> Any:
         arrow, present = self._arrow, np.concatenate([part.present for part in parts])
@@ -47,11 +49,11 @@ class ArrowBatches:
             return arrow.nulls(len(present), kind)
         values = np.concatenate([part.values for part in parts])
         validity = None if present.all() else self._bits(present)
-        if field.form == Form.NAME:
+        if field.type == Type.NAME:
             indexes, words = self._dictionary(field, values)
             buffers = [validity, self._buffer(indexes)]
             return arrow.DictionaryArray.from_buffers(kind, len(values), buffers, words)
-        data = self._bits(values) if field.form == Form.FLAG else self._buffer(values)
+        data = self._bits(values) if field.type == Type.FLAG else self._buffer(values)
         return arrow.Array.from_buffers(kind, len(values), [validity, data])
 
     def _dictionary(self, field: Field, numbers: Column) -> tuple[Column, Any]:

@@ -9,7 +9,6 @@ from functools import partial
 from perfspe.analysis.address_profile import address_profile
 from perfspe.analysis.binary_edges import binary_edges
 from perfspe.capture.scan import Scan
-from perfspe.capture.table import RECORD_FIELDS, Field, choose
 from perfspe.errors import OptionError
 from perfspe.export.bolt import bolt_blocks
 from perfspe.export.dataset import partition
@@ -19,6 +18,7 @@ from perfspe.export.spe_parser import LAYOUTS, SpeParserText
 from perfspe.export.staging import STDOUT, Staging
 from perfspe.export.text import CSV, JSON_LINES, Dialect, text_blocks
 from perfspe.loops.protocol import Bytes
+from perfspe.samples.fields import RECORD_FIELDS, Field, choose
 
 
 @dataclass(frozen=True)

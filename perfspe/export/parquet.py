@@ -5,9 +5,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import starmap
 from typing import BinaryIO
 
+from perfspe.capture.reader import STORED_FIELDS, FieldReader, records_for
 from perfspe.capture.scan import Scan
-from perfspe.capture.table import RECORD_FIELDS, Cells, Field, Form, Table, records_for
+from perfspe.columns.table import Type
 from perfspe.export.arrow import ArrowBatches, load_pyarrow
+from perfspe.samples.fields import Cells, Field
 
 _GROUP_ROWS = 1 << 17
 _VALUES_AT_ONCE = 1 << 14
@@ -18,9 +20,9 @@ _CLUSTERED = ("time", "pid", "tid")
 
 def write_parquet(file: BinaryIO, scan: Scan, chosen: Sequence[Field]) -> None:
     """Writes each row group while the next is being decoded."""
-    fields = chosen or list(RECORD_FIELDS.values())
-    table = Table(fields, scan)
-    convert = ArrowBatches(table)
+    fields = chosen or STORED_FIELDS
+    reader = FieldReader(fields, scan.machine)
+    convert = ArrowBatches(reader)
     # Each write to a Python file waits for the interpreter, and Parquet makes thousands of small ones.
     buffered = load_pyarrow().output_stream(file, compression=None, buffer_size=_BUFFER_BYTES)
     writer = load_pyarrow("pyarrow.parquet").ParquetWriter(
@@ -29,13 +31,13 @@ def write_parquet(file: BinaryIO, scan: Scan, chosen: Sequence[Field]) -> None:
         compression="snappy",
         use_dictionary=[field.name for field in fields if _has_few_values(field)],
         # Packed bits compress as well as runs do, in a fraction of the time.
-        column_encoding={field.name: "PLAIN" for field in fields if field.form == Form.FLAG},
+        column_encoding={field.name: "PLAIN" for field in fields if field.type == Type.FLAG},
         write_statistics=[field.name for field in fields if field.name in _CLUSTERED],
         write_batch_size=_VALUES_AT_ONCE,
     )
     with buffered, writer, ThreadPoolExecutor(1) as worker:
         writing: Future[None] | None = None
-        for group in starmap(convert, _row_groups(map(table.read, records_for(scan, fields)))):
+        for group in starmap(convert, _row_groups(map(reader.read, records_for(scan, fields)))):
             if writing:
                 writing.result()
             writing = worker.submit(writer.write_batch, group)
@@ -44,7 +46,7 @@ def write_parquet(file: BinaryIO, scan: Scan, chosen: Sequence[Field]) -> None:
 
 
 def _has_few_values(field: Field) -> bool:
-    return field.form in (Form.NAME, Form.NUMBER) and field.name != "time" and not field.counter_mark
+    return field.type in (Type.NAME, Type.NUMBER, Type.EVENTS) and not field.counter_mark
 
 
 def _row_groups(batches: Iterable[list[Cells]]) -> Iterator[list[list[Cells]]]:

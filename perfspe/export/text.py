@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
+from perfspe.capture.reader import USUAL_FIELDS, FieldReader, records_for
 from perfspe.capture.scan import Scan
-from perfspe.capture.table import COUNTER_FIELDS, USUAL_FIELDS, Field, Form, Table, records_for
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
+from perfspe.columns.table import Type
 from perfspe.loops.protocol import Bytes
+from perfspe.samples.fields import COUNTER_FIELDS, Field
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.events import NAMED
 from perfspe.spe.packets import Slot
@@ -41,7 +43,7 @@ JSON_LINES = Dialect(False, '"{}":', "null", partial(json.dumps, ensure_ascii=Fa
 
 
 def text_blocks(dialect: Dialect, scan: Scan, chosen: Sequence[Field]) -> Iterator[Bytes]:
-    fields = chosen or [*USUAL_FIELDS.values(), *_counters_in(scan)]
+    fields = chosen or [*USUAL_FIELDS, *_counters_in(scan)]
     lines = _Lines(dialect, fields, scan)
     if dialect.has_header:
         yield (",".join(field.name for field in fields) + "\n").encode()
@@ -63,7 +65,7 @@ class _Lines:
             for position, field in enumerate(fields)
         }
         self._parts: list[Callable[[SpeRows], list[Piece]]] = []
-        for are_flags, run in groupby(fields, lambda field: field.form == Form.FLAG):
+        for are_flags, run in groupby(fields, lambda field: field.type == Type.FLAG):
             members = list(run)
             self._parts += [self._flags(members)] if are_flags else map(self._column, members)
 
@@ -83,15 +85,15 @@ class _Lines:
 
     def _column(self, field: Field) -> Callable[[SpeRows], list[Piece]]:
         dialect, lead, quote = self._dialect, self._leads[field.name], self._dialect.address_quote
-        table = Table([field], self._scan)
-        if field.form == Form.NAME:
-            names = table.names[field.name]
+        reader = FieldReader([field], self._scan.machine)
+        if field.type == Type.NAME:
+            names = reader.names[field.name]
             labels = Labels(lambda number: lead + (dialect.name(names[number]) if number else dialect.null))
-            return lambda rows: [labels(table.read(rows)[0].values)]
+            return lambda rows: [labels(reader.read(rows)[0].values)]
 
         def pieces(rows: SpeRows) -> list[Piece]:
-            values, present = table.read(rows)[0]
-            if field.form == Form.ADDRESS:
+            values, present = reader.read(rows)[0]
+            if field.type == Type.ADDRESS:
                 shown = [literal(f"{lead}{quote}0x"), hexadecimal(values), *[literal(quote)] * bool(quote)]
             else:
                 shown = [literal(lead), decimal(values)]

@@ -35,6 +35,8 @@ class FileHeader:
     events: list[Event] = field(default_factory=list)
     features: dict[int, tuple[int, int]] = field(default_factory=dict)
     """Each feature's offset and size."""
+    is_cut: bool = False
+    """Whether the file ends before sections that it should have, such as the build ids."""
 
 
 def refuse_packed(source: InputFile) -> None:
@@ -82,14 +84,17 @@ def read_header(source: InputFile, damage: DamageLog) -> FileHeader:
     if not size:
         what = "perf record did not finish (the data size is 0), so the features and build ids are missing"
         damage.add(what, source.name, 48)
+        header.is_cut = True
     elif start + size > source.size:
         missing = start + size - source.size
         what = f"the file is cut short: the last {missing:,} bytes of data and the features are missing"
         damage.add(what, source.name, source.size)
+        header.is_cut = True
     elif fields.size != _OLDEST_HEADER_SIZE:
         header.features = _find_features(
             source, int.from_bytes(fields.features, "little"), start + size, damage
         )
+        header.is_cut = len(header.features) < int.from_bytes(fields.features, "little").bit_count()
     return header
 
 

@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from perfspe.analysis.diff.compare import Change, Comparison, Row
+from perfspe.analysis.diff.compare import Change, Comparison, FunctionChanges
 from perfspe.analysis.diff.gate import Failure, Gate
-from perfspe.analysis.diff.metrics import LATENCY, SHARE
+from perfspe.analysis.diff.measures import LATENCY, SHARE, Scale
 from perfspe.analysis.diff.names import Function
 from perfspe.analysis.diff.significance import FALSE_ALARMS
 from perfspe.capture.health import counted
+from perfspe.capture.sampling import terms_text
+from perfspe.render.headings import rounded_count
 
 TITLES = ("Function", "Object", "Metric", "Old", "n", "New", "n", "Change", "")
 NUMERIC = range(3, 8)
 LEGEND = (
-    "n counts the samples behind a value: memory accesses for a miss rate, branches for mispredict. "
+    "Totals are estimated from the samples; the rates and latency after them are per sample, and can rise "
+    "when a program does less work. n counts the samples behind a value. "
     "Latency is the mean, in cycles. Worse and better mark a change beyond sampling noise "
     f"({FALSE_ALARMS:.0%} false alarms over all tests together)."
 )
@@ -30,7 +33,11 @@ class Line(NamedTuple):
 
 
 def _value(change: Change, value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}%" if change.metric.is_percentage else f"{value:,.1f}"
+    if value is None:
+        return "-"
+    if change.measure.scale == Scale.TOTAL:
+        return rounded_count(value)
+    return f"{value:.2f}%" if change.measure.scale == Scale.PERCENT else f"{value:,.1f}"
 
 
 def _percent(change: Change) -> str:
@@ -43,7 +50,7 @@ def lines(comparison: Comparison, top: int) -> Iterator[Line]:
     for row in (comparison.total, *comparison.rows[:top]):
         for position, change in enumerate(_worth_showing(row, row is comparison.total)):
             figures = (
-                change.metric.name,
+                change.measure.name,
                 *(_value(change, change.old), f"{change.old_count:,}"),
                 *(_value(change, change.new), f"{change.new_count:,}"),
                 _percent(change),
@@ -52,13 +59,17 @@ def lines(comparison: Comparison, top: int) -> Iterator[Line]:
             yield Line(None if position else row.function, figures, verdict)
 
 
-def _worth_showing(row: Row, is_total: bool) -> list[Change]:
-    """A rate that is 0 on both sides says nothing."""
+def _worth_showing(row: FunctionChanges, is_total: bool) -> list[Change]:
+    """A figure that is 0 on both sides says nothing, and nor does a function's rate that has not moved."""
+    has_totals = any(
+        change.old or change.new for change in row.changes if change.measure.scale == Scale.TOTAL
+    )
     return [
         change
         for change in row.changes
-        if (change.old or change.new or change.metric == LATENCY)
-        and not (is_total and change.metric == SHARE)
+        if (change.old or change.new or change.measure == LATENCY)
+        and not (is_total and change.measure == SHARE)
+        and (is_total or not has_totals or change.measure.scale == Scale.TOTAL or change.is_significant)
     ]
 
 
@@ -73,8 +84,9 @@ def failure_text(failure: Failure) -> str:
     """What follows the function's name."""
     change = failure.change
     values = f"from {_value(change, change.old)} (n={change.old_count:,}) to {_value(change, change.new)}"
-    rise = f"{change.difference:+,.2f} {change.metric.unit}, {_percent(change)}"
-    return f"{change.metric.name} rose {values} (n={change.new_count:,}): {rise}"
+    digits = 0 if change.measure.scale == Scale.TOTAL else 2
+    rise = f"{change.difference:+,.{digits}f} {change.measure.scale.value}, {_percent(change)}"
+    return f"{change.measure.name} rose {values} (n={change.new_count:,}): {rise}"
 
 
 def _code(text: str) -> str:
@@ -100,6 +112,8 @@ def diff_markdown(comparison: Comparison, top: int, rules: Sequence[Gate], faile
     for summary in (comparison.old, comparison.new):
         for loss in summary.losses:
             text += [f"Lost from {_code(summary.file)}: {_code(loss.message)}", ""]
+        if summary.filters:
+            text += [f"{_code(summary.file)} was recorded with {_code(terms_text(summary.filters))}.", ""]
     table = [TITLES, tuple("--:" if index in NUMERIC else "---" for index in range(len(TITLES)))]
     for function, figures, verdict in lines(comparison, top):
         names = (_cell(function.label), _cell(function.binary)) if function else ("", "")

@@ -50,6 +50,31 @@ def branch_type(op: Operation) -> BranchType:
     )
 
 
+_FLAG_NAMES = {
+    BranchType.COND: "jcc",
+    BranchType.CALL: "call",
+    BranchType.RET: "return",
+    BranchType.COND_CALL: "bco",
+    BranchType.COND_RET: "bro",
+}
+
+
+def flags_name(op_code: int, events: int) -> str:
+    """perf's words for a branch, such as `jcc/miss/`. Brackets follow in a transaction."""
+    op = operation(op_code)
+    if op.kind != Class.BRANCH:
+        return ""
+    kind = branch_type(op)
+    # perf has no name for these two, and spells out their flags only while they have no others.
+    is_nameless = kind in (BranchType.COND_CALL, BranchType.COND_RET) and events & FLAG_EVENTS
+    name = "" if is_nameless else _FLAG_NAMES.get(kind, "jmp")
+    outcomes = [
+        word for word, event in (("miss", "mispredict"), ("not_taken", "not-taken")) if events & EVENT[event]
+    ]
+    text = f"{name}/{','.join(outcomes)}/" if outcomes else name
+    return f"{text}()" if events & EVENT["transactional"] else text
+
+
 def _entry_flags(op_code: int, events: int) -> int:
     return (
         (MISPREDICTED if events & EVENT["mispredict"] else PREDICTED)

@@ -1,8 +1,13 @@
 """Where a memory access was served: as perf's `data_src` word, and as perfspe's own `source`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from enum import IntFlag, auto
+from itertools import product
+from typing import NamedTuple
 
+import numpy as np
+
+from perfspe.arrays import Mask
 from perfspe.spe.cores import Core, Origin
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class, operation
@@ -92,6 +97,7 @@ def _origin(core: Core, kind: Class, code: int, events: int) -> Origin:
         listed.level or _level_from_events(kind, events),
         listed.snoop or _snoop_from_events(events),
         listed.peer,
+        listed.maybe_shared_cache,
     )
 
 
@@ -118,8 +124,7 @@ def data_src(core: Core, event_filter: int, op_code: int, code: int, events: int
     )
 
 
-@dataclass(frozen=True)
-class DataSource:
+class DataSource(NamedTuple):
     """Where a load was served. The default is "unknown"."""
 
     level: str = ""
@@ -128,12 +133,33 @@ class DataSource:
     modified: bool = False
     inferred: bool = False
     """Whether the level comes from the event bits, since no table lists the code."""
+    maybe_shared_cache: bool = False
+    """Whether the same code also stands for a cache that the cluster shares."""
 
     @property
     def name(self) -> str | None:
         """One word, such as `L2`, `L3-peer`, `L2-peer-hitm` or `remote-RAM`."""
         words = ["remote" * self.remote, self.level, "peer" * self.peer, "hitm" * self.modified]
         return "-".join(filter(None, words)) or None
+
+    @property
+    def number(self) -> int:
+        return SOURCES.index(self)
+
+    @property
+    def shows_other_holder(self) -> bool:
+        """Whether another core held the line."""
+        return self.modified or (self.peer and not self.maybe_shared_cache)
+
+
+_SOURCE_LEVELS = dict.fromkeys(_OFF_CHIP.get(level, level) for level in _LEVELS)
+SOURCES = tuple(map(DataSource._make, product(_SOURCE_LEVELS, *[(False, True)] * 5)))
+"""Every possible source, so that its number is the same in any order of reading. 0 is unknown."""
+
+
+def sources_where(test: Callable[[DataSource], bool]) -> Mask:
+    """Which of `SOURCES` pass a test."""
+    return np.array([*map(test, SOURCES)], bool)
 
 
 def source(core: Core, op_code: int, code: int | None, events: int) -> DataSource:
@@ -142,5 +168,13 @@ def source(core: Core, op_code: int, code: int | None, events: int) -> DataSourc
         return DataSource()
     origin = _origin(core, operation(op_code).kind, code, events)
     remote = origin.level in _OFF_CHIP or bool(events & EVENT["remote-access"])
-    level = _OFF_CHIP.get(origin.level, origin.level)
-    return DataSource(level, remote, origin.peer, origin.snoop == "hitm", code not in core.sources)
+    level, is_listed = _OFF_CHIP.get(origin.level, origin.level), code in core.sources
+    return DataSource(
+        level, remote, origin.peer, origin.snoop == "hitm", not is_listed, origin.maybe_shared_cache
+    )
+
+
+def source_from_events(events: int) -> DataSource:
+    """As much as the event bits say of a load that has no source packet."""
+    level, remote = _level_from_events(Class.LOAD, events), bool(events & EVENT["remote-access"])
+    return DataSource(level, remote, modified=_snoop_from_events(events) == "hitm", inferred=True)

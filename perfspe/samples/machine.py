@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
-from perfspe.columns.numbering import Catalog, per_distinct
+from perfspe.columns.numbering import Catalog, Memo, per_distinct
 from perfspe.locate.locator import Locator, binaries_of
 from perfspe.perfdata.auxtrace import SPE, SpeCpu
 from perfspe.perfdata.features import Feature
@@ -14,7 +14,8 @@ from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Record
 from perfspe.quirks import Imitation, Quirk
 from perfspe.samples import data_source
-from perfspe.samples.data_source import DataSource
+from perfspe.samples.itrace import GROUPS
+from perfspe.samples.source_lines import SourceLines
 from perfspe.spe.cores import Core, core_of, parse_cpu_model
 from perfspe.spe.operations import PLAIN, Class, operation
 from perfspe.symbols import NAMING_QUIRKS, Binaries, SearchPaths
@@ -52,10 +53,9 @@ class Machine:
         self.clock = Clock.of(file.time_conv)
         self.running = Running(file, imitation)
         self.buffer_cpu = file.tables[Record.AUXTRACE]["cpu"].astype(np.int64)
-        self.sources: Catalog[DataSource] = Catalog(DataSource())
-        """The values of the `source` column; 0 is unknown."""
         self.data_src = per_distinct(self._data_src, 4)
         self.source = per_distinct(self._source, 5, np.int64)
+        self._known_threads = Memo(lambda tids: [self.threads.knows(tids.view(np.int64))], 1)
         self.memory_op = per_distinct(self._memory_op, 1, np.int64)
 
     def imitating(self, imitation: Imitation) -> "Machine":
@@ -71,6 +71,15 @@ class Machine:
             self._shared[self._paths] = binaries_of(self.file, self._paths)
         return Locator(self.file, self.threads, self._shared[self._paths], self.imitation)
 
+    @lazy
+    def lines(self) -> SourceLines:
+        return SourceLines(self.locator)
+
+    @lazy
+    def event_names(self) -> list[str]:
+        """The recorded events, then every group that can be synthesized."""
+        return [*(event.name for event in self.file.events), *GROUPS]
+
     @property
     def has_located(self) -> bool:
         return "locator" in vars(self)
@@ -78,7 +87,18 @@ class Machine:
     @property
     def synchronized(self) -> bool:
         """Whether SPE records can be placed among the side-band records."""
-        return self.file.timed and self.clock.calibrated
+        clocks_differ = self.side_band_clock is not None and Quirk.OTHER_CLOCK not in self.imitation
+        return self.file.timed and self.clock.calibrated and not clocks_differ
+
+    @lazy
+    def side_band_clock(self) -> int | None:
+        """The clock that `perf record -k` chose. SPE's times are the scheduler's even then."""
+        return next((event.attr.clockid for event in self.file.events if event.flag("use_clockid")), None)
+
+    def knows_threads(self, tids: Column) -> Mask:
+        """Which ids any side-band record has."""
+        ids, (known,) = self._known_threads(tids)
+        return known.take(ids)
 
     def cpu(self, number: int) -> SpeCpu:
         """What is known of a CPU. With per-thread buffers (-1) that is the first CPU's description."""
@@ -125,4 +145,4 @@ class Machine:
 
     def _source(self, model: int, op: int, has_code: int, code: int, events: int) -> int:
         core = self._models[0][model][0]
-        return self.sources.number(data_source.source(core, op, code if has_code else None, events))
+        return data_source.source(core, op, code if has_code else None, events).number

@@ -13,6 +13,7 @@ from perfspe.perfdata.features import Feature
 from perfspe.quirks import NO_IMITATION, Quirk
 from perfspe.samples.data_source import DECIDING_EVENTS
 from perfspe.samples.machine import Machine
+from perfspe.samples.outcomes import outcome_without_source, with_source
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 from perfspe.spe.records import Records
@@ -132,7 +133,11 @@ class SpeRows(Rows):
         named, context = self.spe.has(Slot.CONTEXT), self.spe.payload(Slot.CONTEXT).astype(np.int32)
         if self.machine.timeless and Quirk.TIMELESS_CONTEXT in self.machine.imitation:
             named = np.zeros(len(self), bool)
-        if named.all():
+        trusted = named
+        if named.any() and Quirk.UNKNOWN_CONTEXT not in self.machine.imitation:
+            # In a container, the packet has the host's id for the thread, and the side band the container's.
+            trusted = named & self.machine.knows_threads(context)
+        if trusted.all():
             return context.astype(np.int64)
         running = self.machine.running.tids(
             self.cpu,
@@ -142,7 +147,7 @@ class SpeRows(Rows):
         )
         if Quirk.STALE_CONTEXT in self.machine.imitation:
             running = np.where(self.batch["stale_context"] != -1, self.batch["stale_context"], running)
-        return np.where(named, context, running)
+        return np.where(trusted | named & (running == -1), context, running)
 
     @lazy
     def pid(self) -> Column:
@@ -204,9 +209,18 @@ class SpeRows(Rows):
 
     @lazy
     def source(self) -> Column:
-        """Indexes into `Machine.sources`."""
+        """Indexes into `data_source.SOURCES`."""
         code = self.spe.has(Slot.SOURCE), self.spe.payload(Slot.SOURCE)
         return self.machine.source(self._model, self.spe.op, *code, self.spe.events & DECIDING_EVENTS)
+
+    @lazy
+    def outcome_without_source(self) -> Column:
+        return outcome_without_source(self.spe)
+
+    @lazy
+    def outcome(self) -> Column:
+        """Words for `Outcomes`."""
+        return with_source(self.outcome_without_source, self.source)
 
     @lazy
     def _model(self) -> Column:

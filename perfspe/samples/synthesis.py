@@ -9,7 +9,7 @@ from perfspe.columns.batch import Ragged, lazy
 from perfspe.columns.numbering import per_distinct
 from perfspe.quirks import Quirk
 from perfspe.samples.branches import branch_stacks
-from perfspe.samples.itrace import BRANCH, INSTRUCTIONS, MEMORY, Itrace
+from perfspe.samples.itrace import BRANCH, GROUPS, INSTRUCTIONS, MEMORY, Itrace
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.spe.operations import Class, operation
 
@@ -92,6 +92,12 @@ class SpeSamples(Samples):
     @lazy
     def event(self) -> Column:
         return self._group + self._first_event
+
+    @lazy
+    def named_event(self) -> Column:
+        """Indexes into `Machine.event_names`, whatever groups were chosen."""
+        numbers = [list(GROUPS).index(group.name) + self._first_event for group in self._itrace.groups]
+        return np.array(numbers).take(self._group)
 
     @lazy
     def period(self) -> Column:

@@ -15,13 +15,15 @@ class Origin(NamedTuple):
     snoop: str = ""
     """none, hit or hitm; empty where the code does not say."""
     peer: bool = False
+    maybe_shared_cache: bool = False
+    """Whether the code also stands for the cluster's own L3, on a chip that has one."""
 
 
 _ARM = {
     0: Origin("L1", "none"),
     8: Origin("L2", "none"),
     9: Origin("L2", peer=True),
-    10: Origin("L3", peer=True),
+    10: Origin("L3", peer=True, maybe_shared_cache=True),
     11: Origin("L3", "hit"),
     12: Origin("L3", peer=True),
     13: Origin("remote", peer=True),
@@ -78,6 +80,7 @@ CORES = (
     Core("cortex-x4", 0x41, 0xD82, _ARM),
     Core("cortex-x925", 0x41, 0xD85, _ARM),
     Core("nvidia-olympus", 0x4E, 0x010, _ARM),
+    Core("cobalt-100", 0x6D, 0xD49, _ARM),
     Core("ampereone", 0xC0, 0xAC4, _AMPERE_ONE, infers_unlisted_stores=True),
     Core("hip12", 0x48, 0xD06, _HIP12),
 )

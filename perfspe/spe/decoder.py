@@ -1,5 +1,7 @@
 """Walks the bytes of one queue into columns of records."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,8 @@ from perfspe.arrays import Column
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Bytes
 from perfspe.spe.packets import OTHER_COUNTERS, TIMES_ONLY_WIDTH, Slot, rules
+
+_FAULT_WORDS = [protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,16 @@ class Decoder:
         self.state[[protocol.PRESENT, protocol.SPOILED]] = 0
         self.state[protocol.STATE_WORDS :] = 0
 
+    @contextmanager
+    def overlooking_faults(self) -> Iterator[None]:
+        kept = self.state[_FAULT_WORDS]
+        yield
+        self.state[_FAULT_WORDS] = kept
+
     def expect_fragment(self) -> None:
         """The next bytes may start inside a packet: trust nothing before a plausible PC or a record's end."""
         self.state[protocol.SPOILED] = 1
 
     @property
     def faults(self) -> Faults:
-        return Faults(*self.state[[protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]].tolist())
+        return Faults(*self.state[_FAULT_WORDS].tolist())

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 
 PLAIN = 0
 """The code of an operation that is nothing in particular."""
@@ -99,6 +99,12 @@ def operation(code: int) -> Operation:
             size = int("".join(bit for symbol, bit in pairs if symbol == "e") or "0", 2)
             return Operation(kind, subclass, flags, _SMALLEST_VECTOR.get(subclass, 0) << size)
     raise AssertionError("the patterns cover every payload")
+
+
+@cache
+def codes_with(flag: str) -> Mask:
+    """Which codes have that flag."""
+    return np.array([flag in operation(code).flags for code in range(ABSENT + 1)])
 
 
 @cache

@@ -50,10 +50,20 @@ class Records:
         marked: Mask = self.payload(Slot.PRESENT) & 1 << bit != 0
         return marked
 
+    @lazy
+    def marks(self) -> int:
+        """The union of the presence marks."""
+        return int(np.bitwise_or.reduce(self.payload(Slot.PRESENT)))
+
     def event(self, name: str) -> Mask:
         """Which records have the named event bit."""
-        happened: Mask = self.events & EVENT[name] != 0
+        happened: Mask = self._named_events & EVENT[name] != 0
         return happened
+
+    @lazy
+    def _named_events(self) -> Column:
+        # Every named bit lies in the low half, and a narrow column is quicker to test.
+        return self.events.astype(np.uint32)
 
     def other_counter(self, index: int) -> tuple[Column, Mask]:
         """A counter of unknown meaning, and where it is present. Needs a decoder that keeps them."""
@@ -92,6 +102,11 @@ class Records:
     @property
     def issue_lat(self) -> Column:
         return self.payload(Slot.ISSUE)
+
+    @lazy
+    def own_lat(self) -> Column:
+        """What the operation itself took. Both counters start at dispatch, before its operands are ready."""
+        return self.lat - np.minimum(self.issue_lat, self.lat)
 
     @property
     def xlat_lat(self) -> Column:

@@ -4,7 +4,7 @@ perf ends a record at each bad byte and keeps both halves, and it lets a record 
 into the next. Intact records still go through perfspe's decoder.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import groupby
 from operator import or_
@@ -15,8 +15,6 @@ from perfspe.arrays import Column
 from perfspe.columns.batch import Batch
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Rule
-from perfspe.perfdata.file import PerfFile
-from perfspe.perfdata.layouts import Record
 from perfspe.quirks import Quirk
 from perfspe.spe.decoder import Decoder
 from perfspe.spe.operations import Class, operation
@@ -24,6 +22,7 @@ from perfspe.spe.packet_text import Packets
 from perfspe.spe.packets import Slot, rules
 from perfspe.spe.records import Records, batch_of
 from perfspe.timeline.cursor import AS_INTACT
+from perfspe.timeline.stretches import Stretch
 
 _BYTES_AT_ONCE = 1 << 15
 _FAULTS = (protocol.BAD, protocol.SPOIL)
@@ -60,17 +59,28 @@ def _rule_table() -> Column:
     return np.frombuffer(table, np.uint8).reshape(-1, protocol.RULE_BYTES)
 
 
-def damaged_queue(file: PerfFile, buffers: Column, rows: int, timed: bool) -> Iterator[Batch]:
+def damaged_queue(stretches: Sequence[Stretch], rows: int, timed: bool) -> Iterator[Batch]:
     assembler = _Assembler(timed)
-    for buffer in buffers.tolist():
-        source, position, size = file.tables[Record.AUXTRACE][["source", "payload", "size"]][buffer].item()
-        end = position + size
-        while data := file.sources[source].read(position, min(_BYTES_AT_ONCE, end - position)):
+    for buffer, parts in groupby(stretches, lambda stretch: stretch.buffer):
+        own = list(parts)
+        position, end, previous_end = own[0].start, own[-1].end, own[0].start
+        while data := own[0].source.read(position, min(_BYTES_AT_ONCE, end - position)):
             packets = Packets.split(data, position, position + len(data) == end or len(data) < _BYTES_AT_ONCE)
             if batches := list(assembler.records(data, position, packets, buffer)):
                 joined = Batch.join(batches)
+                joined["quirks"] = joined["quirks"] | _why_not_ours(own, previous_end, joined["end"])
+                previous_end = int(joined["end"][-1])
                 yield from (joined.slice(start, start + rows) for start in range(0, len(joined), rows))
             position += int(packets.bounds[-1])
+
+
+def _why_not_ours(stretches: list[Stretch], start: int, ends: Column) -> Column:
+    """Marks the records that perfspe passes over although they look whole."""
+    starts = np.append(start, ends[:-1])
+    quirks = (ends <= stretches[0].new_from) * Quirk.SNAPSHOT_OVERLAP.bit
+    for cut in (stretch.end for stretch in stretches if stretch.is_cut):
+        quirks |= ((starts < cut) & (cut < ends)) * Quirk.CUT_RECORD.bit
+    return quirks
 
 
 class _Assembler:
@@ -95,10 +105,15 @@ class _Assembler:
             first, last = starts[spans[0]], ends[spans[-1]]
             if is_intact:
                 start, end = packets.bounds[[first, last]].tolist()
-                yield self._decode(data[start:end], position + start, len(spans), buffer)
+                batch = self._decode(data[start:end], position + start, len(spans), buffer)
+                batch["end"] = position + packets.bounds[ends[spans]].astype(np.int64)
+                yield batch
             else:
                 rows = (column[first:last].tolist() for column in (kinds, slots, packets.payload))
-                yield from filter(None, (self._take(buffer, *row) for row in zip(*rows, strict=True)))
+                for packet, row in enumerate(zip(*rows, strict=True), first):
+                    if record := self._take(buffer, *row):
+                        record["end"] = np.array([position + int(packets.bounds[packet + 1])])
+                        yield record
 
     def _decode(self, data: bytes, position: int, records: int, buffer: int) -> Batch:
         decoder = Decoder()

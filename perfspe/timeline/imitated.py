@@ -24,7 +24,9 @@ def imitated_queues(
         applies = {
             Quirk.TIMELESS_ZERO_SAMPLE: not queue.file.has_times,
             Quirk.STALE_CONTEXT: queue.file.has_times,
-            Quirk.DAMAGED_RECORDS: bool(met.faults) or queue.snapshots,
+            Quirk.DAMAGED_RECORDS: bool(met.faults)
+            or queue.snapshots
+            or any(own.is_cut for own in queue.stretches),
         }
         quirks = frozenset(quirk for quirk in applies if applies[quirk] and quirk in imitation)
         imitated.append(replace(queue, quirks=quirks))
@@ -58,13 +60,14 @@ def _paused(queue: Queue, delivered: Column, clock: Clock, last_tick: int) -> Qu
     last_ticks = np.zeros(len(delivered), np.int64)
     for batch, _ in queue.slices(BATCH_ROWS, Reading(), QueueCounts()):
         np.maximum.at(last_ticks, batch["buffer"], batch["merge_time"])
-    reached = clock.last_nanosecond(np.maximum.accumulate(last_ticks[queue.buffers]).view(np.uint64))
-    ran_dry = np.flatnonzero(reached[:-1] < delivered[queue.buffers[1:]])
-    buffers = queue.buffers[: ran_dry[0] + 1] if len(ran_dry) else queue.buffers
+    buffers = np.array([stretch.buffer for stretch in queue.stretches])
+    reached = clock.last_nanosecond(np.maximum.accumulate(last_ticks[buffers]).view(np.uint64))
+    ran_dry = np.flatnonzero((reached[:-1] < delivered[buffers[1:]]) & (np.diff(buffers) != 0))
+    stretches = queue.stretches[: ran_dry[0] + 1] if len(ran_dry) else queue.stretches
 
     def nanosecond(tick: int) -> int:
         return int(clock.last_nanosecond(np.array([tick], np.uint64))[0])
 
     start = int(delivered[buffers[0]])
     first = bisect_left(range(last_tick), start, key=nanosecond) if start else 0
-    return replace(queue, buffers=buffers, first_merge_time=first)
+    return replace(queue, stretches=stretches, first_merge_time=first)

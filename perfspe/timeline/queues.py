@@ -20,6 +20,7 @@ from perfspe.spe.decoder import Decoder, Faults
 from perfspe.spe.packets import Slot
 from perfspe.timeline.cursor import Cursor
 from perfspe.timeline.fragments import damaged_queue, empty_record, with_stale_contexts
+from perfspe.timeline.stretches import Stretch, stretches_of
 
 MOST_QUEUES = 16_384
 BATCH_ROWS = 1 << 15
@@ -50,6 +51,9 @@ class QueueCounts:
     records: int = 0
     present: int = 0
     """The union of the records' presence marks."""
+    events: int = 0
+    """The union of their event bits."""
+    most_latency: int = 0
     first_tick: int = 0
     last_tick: int = 0
     faults: Faults = Faults()  # noqa: RUF009
@@ -59,8 +63,7 @@ class QueueCounts:
 @dataclass(frozen=True, eq=False)
 class Queue:
     file: PerfFile
-    buffers: Column
-    """Rows of the file's AUXTRACE table."""
+    stretches: tuple[Stretch, ...]
     snapshots: bool
     cpu: int
     tid: int
@@ -92,6 +95,8 @@ class Queue:
                 if number % _EMPTY_SLICES_AT_ONCE == 0:
                     yield Batch(0, _nothing), horizon
                 continue
+            tally.events |= int(np.bitwise_or.reduce(batch[Slot.EVENTS.name]))
+            tally.most_latency = max(tally.most_latency, int(batch[Slot.TOTAL.name].max()))
             batch["merge_time"] = _merge_times(ticks, start, tally.last_tick)
             if self.first_merge_time > start:
                 is_late = batch["merge_time"] < self.first_merge_time
@@ -101,17 +106,17 @@ class Queue:
 
     def _decode_like_perf(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
         if Quirk.DAMAGED_RECORDS in self.quirks:
-            batches = damaged_queue(self.file, self.buffers, rows, self.file.has_times)
+            batches = damaged_queue(self.stretches, rows, self.file.has_times)
         else:
             batches = self._decode(rows, replace(reading, ticks=None), tally)
         if Quirk.TIMELESS_ZERO_SAMPLE in self.quirks:
-            batches = chain([empty_record(int(self.buffers[0]))], batches)
+            batches = chain([empty_record(self.stretches[0].buffer)], batches)
         return with_stale_contexts(batches) if Quirk.STALE_CONTEXT in self.quirks else batches
 
     def _decode(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
         """Outside a time window only the timestamps are decoded, until a slice has one that is wanted."""
         decoder = Decoder(reading.other_counters)
-        cursor = Cursor(self.file, self.buffers, self.snapshots, decoder)
+        cursor = Cursor(self.stretches, self.snapshots, decoder)
         skimming, rows_owed = False, 0
         while True:
             mark = cursor.mark() if skimming else None
@@ -155,7 +160,16 @@ def make_queues(file: PerfFile) -> tuple[Queue, ...]:
     queues = []
     for buffers in np.split(order, starts)[1:]:
         cpu, tid = table[["cpu", "tid"]][buffers[0]].item()
-        queues.append(Queue(file, buffers, snapshots, cpu, tid, int(table["size"][buffers].sum())))
+        queues.append(
+            Queue(
+                file,
+                stretches_of(file, buffers, snapshots),
+                snapshots,
+                cpu,
+                tid,
+                int(table["size"][buffers].sum()),
+            )
+        )
     return tuple(queues)
 
 

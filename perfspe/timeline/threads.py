@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from perfspe.arrays import Column
-from perfspe.columns.history import History
+from perfspe.arrays import Column, Mask
+from perfspe.columns.history import LATEST, History
 from perfspe.columns.numbering import Catalog, Numbering
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_FORK_EXEC, MODE_MASK, Mode, Record
@@ -18,7 +18,7 @@ _SEEN, _NAMED, _FORKED, _MAPPED, _EXITED = range(5)
 
 
 @dataclass
-class _Thread:
+class _Task:
     pid: int
     tid: int
     space: int
@@ -37,8 +37,8 @@ class Threads:
     def __init__(self, file: PerfFile, forgets_exited: bool = False) -> None:
         self.names: Catalog[str] = Catalog("swapper")
         self._space_origins = [(-1, 0), (-1, 0)]
-        self._live: dict[int, _Thread] = {}
-        self._states: list[tuple[_Thread, int, int, int, int, int]] = []
+        self._live: dict[int, _Task] = {}
+        self._states: list[tuple[_Task, int, int, int, int, int]] = []
         self._now = 0, -1
         self.map_spaces = {
             kind: np.full(len(file.tables[kind]), KERNEL_SPACE) for kind in (Record.MMAP, Record.MMAP2)
@@ -61,6 +61,9 @@ class Threads:
     def find(self, tids: Column, merge_times: Column) -> Column:
         """Each thread's state, or -1."""
         return self._history.find(tids, merge_times)
+
+    def knows(self, tids: Column) -> Mask:
+        return self.find(tids, np.full(len(tids), LATEST)) >= 0
 
     def find_after(self, tids: Column, merge_times: Column, orders: Column) -> Column:
         """Like `find`, but just after a side-band record, whatever later ones share its merge time."""
@@ -94,7 +97,7 @@ class Threads:
                 continue
             if action == _EXITED:
                 self._live.pop(tid, None)
-                self._note(_Thread(-1, tid, NO_SPACE))
+                self._note(_Task(-1, tid, NO_SPACE))
                 continue
             thread = self._find(pid, tid)
             if action == _NAMED:
@@ -103,11 +106,11 @@ class Threads:
                 kind, row, _ = details
                 self.map_spaces[kind][row] = thread.space
 
-    def _find(self, pid: int, tid: int) -> _Thread:
+    def _find(self, pid: int, tid: int) -> _Task:
         thread = self._live.get(tid)
         if thread is None or (thread.pid == -1 and pid != -1):
             space = self._find(pid, pid).space if pid not in (tid, -1) else self._new_space()
-            thread = self._live[tid] = thread or _Thread(pid, tid, space)
+            thread = self._live[tid] = thread or _Task(pid, tid, space)
             thread.pid, thread.space = pid, space
             self._note(thread)
         return thread
@@ -116,14 +119,14 @@ class Threads:
         self._space_origins.append((-1, 0))
         return len(self._space_origins) - 1
 
-    def _note(self, thread: _Thread) -> None:
+    def _note(self, thread: _Task) -> None:
         self._states.append((thread, *self._now, thread.pid, thread.space, thread.comm(-1)))
 
-    def _name(self, thread: _Thread, comm: int) -> None:
+    def _name(self, thread: _Task, comm: int) -> None:
         thread.comms.append(comm)
         self._note(thread)
 
-    def _fork(self, pid: int, tid: int, parent: _Thread, copies_maps: bool) -> None:
+    def _fork(self, pid: int, tid: int, parent: _Task, copies_maps: bool) -> None:
         self._live.pop(tid, None)
         thread = self._find(pid, tid)
         if copies_maps and pid == tid and pid != parent.pid:

@@ -14,6 +14,7 @@ from perfspe.samples.synthesis import Samples
 # These change what a record says. Those that add or move records mark them in the `quirks` column.
 _OF_VALUES = (
     *(Quirk.NO_TIMESTAMP, Quirk.TIMELESS_CONTEXT, Quirk.TASK_SWITCH, Quirk.STALE_CONTEXT),
+    *(Quirk.UNKNOWN_CONTEXT, Quirk.OTHER_CLOCK),
     *(Quirk.EXITED_THREADS, Quirk.READER_CPUS, Quirk.CALLS_AS_MEMORY),
     *(Quirk.LOW_MODULES, Quirk.NEARBY_SYMBOLS, Quirk.NAMES_AS_TYPES),
 )

@@ -1,20 +1,32 @@
 """The streaming group-by: memory grows with the number of groups, never with the number of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.columns.numbering import Numbering, with_room, words
 
+NO_COLUMNS: Mapping[str, Column] = MappingProxyType({})
+_GREATEST = np.iinfo(np.int64).max
+
+
+def _signed(column: Column) -> Column:
+    return words(column).view(np.int64)
+
 
 class GroupBy:
-    """Sums columns for each distinct key. Groups are numbered in order of first appearance."""
+    """Sums columns for each distinct key.
 
-    def __init__(self, width: int) -> None:
-        self._numbering = Numbering(width)
+    Groups are numbered in order of appearance, so no result may depend on their numbers: see `tie_breakers`.
+    """
+
+    def __init__(self, *keys: str) -> None:
+        self.key_names = keys
+        self._numbering = Numbering(len(keys))
         self._sums: dict[str, Column] = {}
-        self._firsts: list[Column] = []
+        self._firsts: dict[str, Column] = {}
         # Sums of plain numbers share one count of rows, and are multiplied out when they are read.
         self._numbers: dict[str, int] = {}
         self._counts = np.zeros(0, np.int64)
@@ -23,14 +35,12 @@ class GroupBy:
         return len(self._numbering)
 
     def add(
-        self,
-        keys: Sequence[Column],
-        firsts: Sequence[Column] = (),
-        **sums: Column | int,
+        self, keys: Sequence[Column], first: Mapping[str, Column] = NO_COLUMNS, /, **sums: Column | int
     ) -> Column:
-        """Adds rows, and returns their group numbers. Of `firsts`, each group keeps its first row's values.
+        """Adds rows, and returns their group numbers.
 
         A sum is a column of integers or booleans, or a number that every row adds: `samples=1` counts.
+        Each group keeps the values of one row: the one that is first when they are sorted by `first`.
         """
         known = len(self)
         ids = self._numbering.number(*keys)
@@ -43,26 +53,46 @@ class GroupBy:
             np.add.at(self._counts, ids, 1)
         for name, values in sums.items():
             if not isinstance(values, int):
-                np.add.at(self._total(name), ids, words(values).view(np.int64))
-        if firsts and len(self) > known:
-            rows = np.maximum.accumulate(ids).searchsorted(np.arange(known, len(self)))
-            self._firsts = [
-                with_room(old, len(self)) for old in self._firsts or [np.zeros(0, np.int64)] * len(firsts)
-            ]
-            for kept, column in zip(self._firsts, firsts, strict=True):
-                kept[known : len(self)] = words(column[rows]).view(np.int64)
+                np.add.at(self._total(name), ids, _signed(values))
+        if first:
+            self._keep_least(ids, first, known)
         return ids
 
-    def key(self, index: int) -> Column:
-        """One key column, as signed words; `.view(np.uint64)` gives addresses back."""
-        return self._numbering.keys[:, index].view(np.int64)
+    def merge(self, other: "GroupBy", **renumbered: Column) -> Column:
+        """Adds the groups of another, and returns the numbers that they have here.
 
-    def first(self, index: int) -> Column:
-        return self._firsts[index][: len(self)] if self._firsts else np.zeros(0, np.int64)
+        A key that holds the group numbers of some further aggregate needs what merging that one returned.
+        """
+        keys = [
+            renumbered[name].take(other.key(name)) if name in renumbered else other.key(name)
+            for name in self.key_names
+        ]
+        return self.add(keys, other.firsts(), **other.sums())
+
+    def key(self, name: str) -> Column:
+        """As signed words; `.view(np.uint64)` gives addresses back."""
+        return self._numbering.keys[:, self.key_names.index(name)].view(np.int64)
+
+    def key_columns(self) -> list[Column]:
+        return [*map(self.key, self.key_names)]
+
+    def tie_breakers(self) -> list[Column]:
+        """Further weights for a ranking, which put the lowest keys first."""
+        return [~key for key in self.key_columns()]
+
+    def first(self, name: str) -> Column:
+        return self._firsts[name][: len(self)] if self._firsts else np.zeros(0, np.int64)
 
     def sum(self, name: str) -> Column:
         self._settle()
         return self._total(name)[: len(self)]
+
+    def firsts(self) -> dict[str, Column]:
+        return {name: self.first(name) for name in self._firsts}
+
+    def sums(self) -> dict[str, Column]:
+        self._settle()
+        return {name: self.sum(name) for name in self._sums}
 
     def _total(self, name: str) -> Column:
         total = self._sums[name] = with_room(self._sums.get(name, np.zeros(0, np.int64)), len(self))
@@ -72,3 +102,21 @@ class GroupBy:
         counts, self._counts = self._counts[: len(self)], np.zeros(0, np.int64)
         for name, number in self._numbers.items():
             self._total(name)[: len(counts)] += counts * number
+
+    def _keep_least(self, ids: Column, columns: Mapping[str, Column], known: int) -> None:
+        for name in columns:
+            self._firsts[name] = with_room(self._firsts.get(name, np.zeros(0, np.int64)), len(self))
+            self._firsts[name][known : len(self)] = _GREATEST
+        rows: Column | slice = slice(None)
+        later = list(columns)
+        while later and len(groups := ids[rows]):
+            name = later.pop(0)
+            least, values = self._firsts[name], _signed(columns[name][rows])
+            if (is_less := values < least.take(groups)).any():
+                improved = groups[is_less]
+                np.minimum.at(least, improved, values[is_less])
+                for other in later:
+                    self._firsts[other][improved] = _GREATEST
+            # Only the rows that tie so far can decide the next column.
+            if not (ties := values == least.take(groups)).all():
+                rows = np.flatnonzero(ties) if isinstance(rows, slice) else rows[ties]

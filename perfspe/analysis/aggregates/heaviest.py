@@ -1,83 +1,89 @@
-"""A group-by for keys that may be too many to hold, such as cache lines."""
+"""Picks candidates among keys that may be too many to hold, such as cache lines, for an exact pass."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.tables import ranked
 from perfspe.arrays import Column, Mask
 from perfspe.columns.numbering import words
 
 MOST_GROUPS = 1 << 20
-MOST_CANDIDATES = 1 << 16
-_SIEVE_BITS = 24
+FEWEST_BUCKETS_PICKED = 1 << 12
+_BUCKET_BITS = 20
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Sieve:
-    """Passes every row whose key is among the given ones, and all rows of a few other keys."""
+def _buckets(keys: Sequence[Column]) -> Column:
+    mixed = np.zeros(len(keys[0]), np.uint64)
+    for key in keys:
+        mixed = (mixed ^ words(key)) * _ODD_MULTIPLIER
+        mixed ^= mixed >> 29
+    return (mixed * _ODD_MULTIPLIER >> 64 - _BUCKET_BITS).view(np.int64)
 
-    def __init__(self, *keys: Column) -> None:
-        self._open = np.zeros(1 << _SIEVE_BITS, bool)
-        self._open[self._holes(keys)] = True
+
+class Sieve:
+    """Passes every row of the keys that it was opened for, and every row of a few other keys."""
+
+    def __init__(self) -> None:
+        self.is_open = np.zeros(1 << _BUCKET_BITS, bool)
+
+    def open_for(self, *keys: Column) -> "Sieve":
+        self.is_open[_buckets(keys)] = True
+        return self
 
     def passes(self, *keys: Column) -> Mask:
-        return self._open.take(self._holes(keys))
-
-    @staticmethod
-    def _holes(keys: Sequence[Column]) -> Column:
-        mixed = np.zeros(len(keys[0]), np.uint64)
-        for key in keys:
-            mixed = (mixed ^ words(key)) * _ODD_MULTIPLIER
-        return (mixed >> 64 - _SIEVE_BITS).view(np.int64)
+        return self.is_open.take(_buckets(keys))
 
 
 class Heaviest:
-    """Forgets the groups that are light by each of the sums named in `weights`, when there are too many.
+    """Sums weights by key. Once there are too many keys, it sums them by a hash of the key instead."""
 
-    The survivors' sums may then be short, so `recount` prepares a second pass that makes them exact.
-    """
+    def __init__(self, keys: Sequence[str], weights: Sequence[str]) -> None:
+        self._weights = weights
+        self._groups = GroupBy(*keys)
+        self._by_bucket: dict[str, Column] = {}
 
-    def __init__(self, width: int, *weights: str) -> None:
-        self.groups = GroupBy(width)
-        self.missed = dict.fromkeys(weights, 0)
-        """The most that a forgotten group can weigh."""
-        self.has_forgotten = False
-        self._width = width
-        self._sums: list[str] = []
-        self._firsts = 0
-        self._sieve: Sieve | None = None
+    @property
+    def is_exact(self) -> bool:
+        return not self._by_bucket
 
-    def add(self, keys: Sequence[Column], firsts: Sequence[Column] = (), **sums: Column) -> None:
-        self._sums, self._firsts = list(sums), len(firsts)
-        if self._sieve:
-            rows = np.flatnonzero(self._sieve.passes(*keys))
-            keys, firsts = [key[rows] for key in keys], [first[rows] for first in firsts]
-            sums = {name: values[rows] for name, values in sums.items()}
-        self.groups.add(keys, firsts, **sums)
-        if len(self.groups) > MOST_GROUPS and not self._sieve:
-            self._keep(MOST_GROUPS // 8)
+    def add(self, keys: Sequence[Column], **weights: Column | int) -> None:
+        if self.is_exact:
+            self._groups.add(keys, **weights)
+            if len(self._groups) > MOST_GROUPS:
+                self._give_up_keys()
+            return
+        buckets = _buckets(keys)
+        for name, values in weights.items():
+            addend = values if isinstance(values, int) else words(values).view(np.int64)
+            np.add.at(self._by_bucket[name], buckets, addend)
 
-    def candidates(self) -> Sieve:
-        """A sieve for the heaviest groups."""
-        if len(self.groups) > MOST_CANDIDATES:
-            self._keep(MOST_CANDIDATES)
-        return Sieve(*map(self.groups.key, range(self._width)))
+    def merge(self, other: "Heaviest") -> None:
+        if other.is_exact:
+            self.add(other._groups.key_columns(), **{name: other._groups.sum(name) for name in self._weights})
+            return
+        if self.is_exact:
+            self._give_up_keys()
+        for name, sums in other._by_bucket.items():
+            self._by_bucket[name] += sums
 
-    def recount(self) -> None:
-        self._sieve = self.candidates()
-        self.groups = GroupBy(self._width)
+    def _give_up_keys(self) -> None:
+        groups, self._groups = self._groups, GroupBy(*self._groups.key_names)
+        self._by_bucket = {name: np.zeros(1 << _BUCKET_BITS, np.int64) for name in self._weights}
+        self.add(groups.key_columns(), **{name: groups.sum(name) for name in self._weights})
 
-    def _keep(self, most: int) -> None:
-        old, kept = self.groups, np.zeros(len(self.groups), bool)
-        for weight in self.missed:
-            kept[np.argpartition(old.sum(weight), -most)[-most:]] = True
-        for weight in self.missed:
-            self.missed[weight] += int(old.sum(weight)[~kept].max(initial=0))
-        self.has_forgotten = True
-        self.groups = GroupBy(self._width)
-        self.groups.add(
-            [old.key(index)[kept] for index in range(self._width)],
-            [old.first(index)[kept] for index in range(self._firsts)],
-            **{name: old.sum(name)[kept] for name in self._sums},
-        )
+    def count(self, weight: str) -> int | None:
+        """How many keys have any of that weight, if that is known."""
+        return int(np.count_nonzero(self._groups.sum(weight))) if self.is_exact else None
+
+    def pick(self, sieve: Sieve, top: int, *weights: str) -> int:
+        """Opens the sieve for the heaviest. Returns the most that a key can weigh which is then missed."""
+        if self.is_exact:
+            chosen = ranked(top, *map(self._groups.sum, weights), *self._groups.tie_breakers())
+            sieve.open_for(*(key[chosen] for key in self._groups.key_columns()))
+            return int(np.delete(self._groups.sum(weights[0]), chosen).max(initial=0))
+        sums = [self._by_bucket[name] for name in weights]
+        sieve.is_open[ranked(max(top, FEWEST_BUCKETS_PICKED), *sums)] = True
+        return int(sums[0][~sieve.is_open].max(initial=0))

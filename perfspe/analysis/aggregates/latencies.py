@@ -3,53 +3,74 @@
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.views.table import Columns, Row, known, sum_by
-from perfspe.arrays import Column
-from perfspe.spe.packets import Slot
-from perfspe.spe.records import Records
+from perfspe.analysis.metrics import COUNTER_LIMITS
+from perfspe.analysis.tables import sum_by
+from perfspe.arrays import Column, Mask
+from perfspe.columns.table import Row
 
-_COUNTER_BITS = 16
-_COUNTER_MASK = (1 << _COUNTER_BITS) - 1
-_PERCENTILES = (50, 90, 99)
+COUNTER_BITS = 16
+_COUNTER_MASK = (1 << COUNTER_BITS) - 1
+# A key is the item, the cycles, and a bit for each limit that the record's total latency may be stuck at.
+_LIMIT_BITS = len(COUNTER_LIMITS)
+_ITEM_SHIFT = COUNTER_BITS + _LIMIT_BITS
 
 
 class Latencies:
-    """The methods that read it take `row_of`: the row that each item counts towards, or -1."""
-
     def __init__(self) -> None:
-        self._pairs = GroupBy(1)
+        self._counts = GroupBy("packed")
 
-    def add(self, items: Column, spe: Records) -> None:
-        pairs, timed = items << _COUNTER_BITS | spe.lat.view(np.int64), spe.has(Slot.TOTAL)
-        self._pairs.add([pairs if timed.all() else pairs[timed]], samples=1)
+    def add(self, items: Column, cycles: Column, totals: Column, timed: Mask) -> None:
+        keys = items << _ITEM_SHIFT | cycles.view(np.int64) << _LIMIT_BITS
+        if totals.max(initial=0) >= COUNTER_LIMITS[0]:
+            for bit, limit in enumerate(COUNTER_LIMITS):
+                keys[totals == limit] |= 1 << bit
+        self._counts.add([keys if timed.all() else keys[timed]], samples=1)
 
-    def percentiles(self, row_of: Column, count: int) -> Columns:
-        """By nearest rank: the least latency that at least that share of the samples do not exceed."""
-        rows, values, samples = self._of(row_of)
-        order = np.argsort(rows << _COUNTER_BITS | values)
-        values, reached = np.append(values[order], 0), samples[order].cumsum()
-        totals = sum_by(rows, samples, count)
-        before = totals.cumsum() - totals
-        return {
-            f"lat_p{percent}": known(
-                values[reached.searchsorted(before - (-totals * percent // 100))], totals
-            )
-            for percent in _PERCENTILES
-        }
+    def merge(self, other: "Latencies", items: Column) -> None:
+        keys = other._counts.key("packed")
+        renumbered = items.take(keys >> _ITEM_SHIFT) << _ITEM_SHIFT | keys & (1 << _ITEM_SHIFT) - 1
+        self._counts.add([renumbered], samples=other._counts.sum("samples"))
 
-    def histograms(self, row_of: Column, count: int) -> list[list[Row]]:
+    def of_rows(self, row_of: Column, count: int, limit: int) -> "Distributions":
+        """`row_of` gives the row that each item counts towards, or -1."""
+        keys = self._counts.key("packed")
+        rows = row_of.take(keys >> _ITEM_SHIFT)
+        wanted = np.flatnonzero(rows >= 0)
+        rows, keys, samples = rows[wanted], keys[wanted], self._counts.sum("samples")[wanted]
+        is_saturated = keys >> COUNTER_LIMITS.index(limit) & 1 != 0
+        return Distributions(rows, keys >> _LIMIT_BITS & _COUNTER_MASK, samples, is_saturated, count)
+
+
+class Distributions:
+    """The latencies of `count` rows, sorted by row and then by cycles."""
+
+    def __init__(self, rows: Column, cycles: Column, samples: Column, is_saturated: Mask, count: int) -> None:
+        order = np.argsort(rows << COUNTER_BITS | cycles)
+        self.rows, self.cycles, self.samples = rows[order], cycles[order], samples[order]
+        self._is_saturated = is_saturated[order]
+        self._count = count
+        self.totals = sum_by(rows, samples, count)
+
+    def saturated(self) -> Column:
+        return sum_by(self.rows, self.samples * self._is_saturated, self._count)
+
+    def percentile(self, percent: int) -> tuple[Column, Mask]:
+        """By nearest rank: the least latency that at least that share of the samples do not exceed.
+
+        The mask tells where the true value may be higher, since saturated latencies make up that share.
+        """
+        ranks = self.totals.cumsum() - self.totals + -(-self.totals * percent // 100)
+        values = np.append(self.cycles, 0)[self.samples.cumsum().searchsorted(ranks)]
+        is_exact = ~self._is_saturated & (self.cycles <= values.take(self.rows))
+        exact = sum_by(self.rows, self.samples * is_exact, self._count)
+        return values, exact * 100 < self.totals * percent
+
+    def histograms(self) -> list[list[Row]]:
         """Buckets that double in width. All rows get the same buckets, so that they can be compared."""
-        rows, values, samples = self._of(row_of)
-        buckets, width = np.frexp(values)[1], _COUNTER_BITS + 1
-        counts = sum_by(rows * width + buckets, samples, count * width).reshape(count, width)
+        buckets, width = np.frexp(self.cycles)[1], COUNTER_BITS + 1
+        counts = sum_by(self.rows * width + buckets, self.samples, self._count * width).reshape(-1, width)
         used = range(buckets.min(initial=width), buckets.max(initial=0) + 1)
         return [
             [{"min": 1 << bits >> 1, "max": (1 << bits) - 1, "samples": row[bits]} for bits in used]
             for row in counts.tolist()
         ]
-
-    def _of(self, row_of: Column) -> tuple[Column, Column, Column]:
-        pairs = self._pairs.key(0)
-        rows = row_of.take(pairs >> _COUNTER_BITS)
-        wanted = np.flatnonzero(rows >= 0)
-        return rows[wanted], pairs[wanted] & _COUNTER_MASK, self._pairs.sum("samples")[wanted]

@@ -33,13 +33,21 @@ def rate_scores(old_part: Column, old_base: Column, new_part: Column, new_base: 
     return _score(new_part - rate * new_base, pooled * rate * (1 - rate), new_base / pooled, 1 - rate, rate)
 
 
-def latency_scores(owner: Column, latency: Column, old: Column, new: Column) -> list[Column]:
+def total_scores(old: Column, new: Column, old_period: float, new_period: float) -> Column:
+    """If the totals are equal, each sample falls in the new capture with a chance that the periods give."""
+    chance = np.full(len(old), old_period / (old_period + new_period))
+    return _score(new - chance * (old + new), old + new, chance, np.ones(len(old)), np.zeros(len(old)))
+
+
+def latency_scores(owner: Column, latency: Column, old: Column, new: Column, owners: int) -> list[Column]:
     """Scores for each owner, once for each of `TAIL_CAPS`, from counts sorted by owner and then by latency.
 
     A cap keeps a few huge latencies from drowning a change; a high one still sees a change in the tail.
     """
+    if not len(owner):
+        return [np.zeros(owners)]
     counts = old + new
-    pooled, new_total = np.bincount(owner, counts), np.bincount(owner, new)
+    pooled, new_total = np.bincount(owner, counts, owners), np.bincount(owner, new, owners)
     size, running = np.maximum(pooled, 1), np.cumsum(counts)
 
     def at_rank(ranks: Column) -> Column:
@@ -50,9 +58,12 @@ def latency_scores(owner: Column, latency: Column, old: Column, new: Column) -> 
     for share in TAIL_CAPS:
         cap = at_rank(np.minimum(np.ceil(pooled * share), pooled - _FEWEST_CAPPED))
         capped = np.minimum(latency, cap[owner])
-        mean = np.bincount(owner, capped * counts) / size
+        mean = np.bincount(owner, capped * counts, owners) / size
         deviation = capped - mean[owner]
-        excess, squares = np.bincount(owner, deviation * new), np.bincount(owner, deviation**2 * counts)
+        excess, squares = (
+            np.bincount(owner, deviation * new, owners),
+            np.bincount(owner, deviation**2 * counts, owners),
+        )
         scores.append(
             _score(excess, squares, new_total / size, cap - mean, mean - at_rank(np.ones(len(size))))
         )

@@ -11,15 +11,18 @@ import numpy as np
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.report.entries import Entries, ReportMode
 from perfspe.analysis.report.keys import DEFAULT_SORT, SortKey, parse_sort_keys
-from perfspe.analysis.report.tally import Cells, KeyLabels, Tally, joint_rank, label_key
+from perfspe.analysis.report.tally import Crossings, Tally, joint_rank, key_values
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import stable_order
+from perfspe.columns.table import Table, Type, Values
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import Sample
+from perfspe.samples.fields import FIELDS
 from perfspe.samples.itrace import BRANCH, Itrace, named_groups
+from perfspe.timeline.parallelism import Parallelism
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Query:
     """Put the events of a recorded group side by side in one section."""
     wall_time: bool = False
     """Sum what perf's Latency column needs."""
+    estimates: bool = False
+    """Tally what the summary's estimates need."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,13 @@ class EventTable:
 
     events: list[str]
     group_name: str | None
-    row_count: int
-    """How many rows pass the filters on names, shown or not."""
+    table: Table
+    """A column for each sort key. Its count is of the rows that pass the filters on names."""
+    rooms: dict[str, int]
+    """The width of each column that the imitated perf cuts its text to."""
     sums: dict[str, Column]
     totals: dict[str, Column]
-    """As in `Cells`."""
-    labels: list[Column]
-    """For each sort key, indexes into its texts in `Report.labels`."""
+    """As in `Crossings`."""
 
     @property
     def samples(self) -> Column:
@@ -72,30 +77,25 @@ class Report:
     keys: list[SortKey]
     itrace: Itrace
     sections: list[EventTable]
-    labels: list[KeyLabels]
-
-    def cells(self, section: EventTable, key: int) -> list[str]:
-        """The text of one key in each row of a section."""
-        cells = [self.labels[key].texts[label].strip() for label in section.labels[key].tolist()]
-        if self.keys[key].name != "weight":
-            return cells
-        # As in perf, `weight` is the total over the row, while `local_weight` is that of one sample.
-        return [
-            str(int(cell) * count) for cell, count in zip(cells, section.samples[0].tolist(), strict=True)
-        ]
 
 
 def build_report(scan: Scan, query: Query) -> Report:
     mode, sort, keys = _choose_keys(scan, query)
     itrace = _choose_itrace(scan, query, mode)
     names = scan.event_names(itrace)
-    # A row takes some of its text from its first sample. Where that text can vary, time order matters.
-    ordered = mode != ReportMode.PLAIN or any(key.name == "pid" for key in keys)
-    tally = _tally(scan, Tally(scan, keys, len(names), query.wall_time), mode, itrace, ordered)
-    if tally.met_objects and not ordered:
-        tally = _tally(scan, Tally(scan, keys, len(names), query.wall_time), mode, itrace, True)
+    parallelism = Parallelism(scan.file) if query.wall_time else None
+    tally = Tally(scan, keys, len(names), parallelism if parallelism and parallelism.varies else None)
+    counters = any(FIELDS[key.name].counter_mark for key in keys if key.name in FIELDS)
+    batches = chain(
+        scan.recorded_samples(by_name=False),
+        scan.spe_samples(
+            itrace, tally.needs_order, by_name=False, other_counters=counters, tally=query.estimates
+        ),
+    )
+    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
+        tally.add(counted)
     with ThreadPoolExecutor(1) as worker:
-        summing = worker.submit(tally.cells)
+        summing = worker.submit(tally.crossings)
         if query.top is None and not query.percent_limit and not scan.name_filter:
             # Every row will be shown, so its symbol can be demangled while the sums are made.
             tally.name_symbols()
@@ -108,11 +108,11 @@ def build_report(scan: Scan, query: Query) -> Report:
     ]
     chosen = [_section(cells, events, query) for _, events in groups]
     shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
-    labelled = [
-        label_key(scan.machine, key, [column[shown] for column in own])
+    valued = [
+        key_values(scan.machine, key, [column[shown] for column in own])
         for key, own in zip(keys, cells.columns, strict=True)
     ]
-    rank, sections, start = joint_rank(labelled), [], 0
+    rank, sections, start = joint_rank(valued), [], 0
     for (group, events), rows in zip(groups, chosen, strict=True):
         order = stable_order(rank[start : start + len(rows.cells)])
         for values in (*rows.sums.get("wall", np.zeros(0))[::-1], *rows.sums["period"][::-1]):
@@ -120,19 +120,21 @@ def build_report(scan: Scan, query: Query) -> Report:
         order = order[: query.top]
         sums = {name: values[:, order] for name, values in rows.sums.items()}
         totals = {name: values[events] for name, values in cells.totals.items()}
-        labels = [key.ids[start + order] for key in labelled]
-        sections.append(
-            EventTable([names[event] for event in events], group, rows.in_all, sums, totals, labels)
-        )
+        columns, rooms = {}, {}
+        for key, own in zip(keys, valued, strict=True):
+            picks = own.ids[start + order]
+            columns[key.name] = Values(key.type, own.values, picks)
+            if own.rooms is not None:
+                rooms[key.name] = int(np.array(own.rooms)[picks].max(initial=0))
+        if "weight" in columns:
+            # As in perf, `weight` is the total over the row, while `local_weight` is that of one sample.
+            columns["weight"] = Values(
+                Type.NUMBER, (columns["weight"].tolist() * sums["entries"][0]).tolist()
+            )
+        table = Table(columns, rows.in_all)
+        sections.append(EventTable([names[event] for event in events], group, table, rooms, sums, totals))
         start += len(rows.cells)
-    return Report(mode, sort, keys, itrace, sections, labelled)
-
-
-def _tally(scan: Scan, tally: Tally, mode: ReportMode, itrace: Itrace, ordered: bool) -> Tally:
-    batches = chain(scan.recorded_samples(by_name=False), scan.spe_samples(itrace, ordered, by_name=False))
-    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
-        tally.add(counted)
-    return tally
+    return Report(mode, sort, keys, itrace, sections)
 
 
 def _choose_keys(scan: Scan, query: Query) -> tuple[ReportMode, str, list[SortKey]]:
@@ -183,11 +185,13 @@ class _Rows(NamedTuple):
     in_all: int
 
 
-def _section(cells: Cells, events: list[int], query: Query) -> _Rows:
+def _section(cells: Crossings, events: list[int], query: Query) -> _Rows:
     """All the rows that can make the top, ties included, in no order."""
     own = np.flatnonzero((cells.event >= events[0]) & (cells.event <= events[-1]))
-    rows = GroupBy(1)
-    at = rows.add([cells.row[own]], [own]) + (cells.event[own] - events[0]) * len(rows)
+    rows = GroupBy("row")
+    at = rows.add([cells.row[own]], {"event": cells.event[own], "cell": own}) + (
+        cells.event[own] - events[0]
+    ) * len(rows)
     sums = {name: np.zeros((len(events), len(rows)), np.int64) for name in cells.sums}
     for name, values in cells.sums.items():
         np.add.at(sums[name].ravel(), at, values[own])
@@ -197,4 +201,6 @@ def _section(cells: Cells, events: list[int], query: Query) -> _Rows:
     kept = ~(share < np.float32(query.percent_limit))
     if query.top is not None and query.top < len(rows):
         kept &= period >= np.partition(period, -query.top)[-query.top]
-    return _Rows(rows.first(0)[kept], {name: values[:, kept] for name, values in sums.items()}, len(rows))
+    return _Rows(
+        rows.first("cell")[kept], {name: values[:, kept] for name, values in sums.items()}, len(rows)
+    )

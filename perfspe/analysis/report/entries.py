@@ -8,6 +8,7 @@ from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
 from perfspe.locate.locations import Locations
 from perfspe.perfdata.layouts import Mode
+from perfspe.quirks import Quirk
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples, SpeSamples
 from perfspe.timeline.parallelism import Parallelism
@@ -55,11 +56,25 @@ class Entries:
         period = self._samples.fixed_period or self._samples.period.view(np.int64)
         return {"wall": period * 1000 // running, "alone": (running == 1) * self.starts_sample}
 
+    def imitates(self, quirk: Quirk) -> bool:
+        return quirk in self.rows.machine.imitation
+
+    @lazy
+    def data_mode(self) -> Column:
+        """That of the instruction, unless it is kernel code that touches a mapping of the user's."""
+        rows = self.rows
+        in_kernel = np.flatnonzero(rows.mode == int(Mode.KERNEL))
+        if self.imitates(Quirk.DATA_OF_OTHER_MODE) or not len(in_kernel):
+            return rows.mode
+        sought = rows.space[in_kernel], self._samples.addr[in_kernel], rows.merge_time[in_kernel]
+        modes = rows.mode.copy()
+        modes[in_kernel[rows.machine.locator.find_maps(*sought) >= 0]] = Mode.USER
+        return modes
+
     @lazy
     def data(self) -> Locations:
-        """Like perf, this looks for the data in the mode of the instruction only."""
         rows = self.rows
-        return rows.machine.locator.locate(rows.space, rows.mode, self._samples.addr, rows.merge_time)
+        return rows.machine.locator.locate(rows.space, self.data_mode, self._samples.addr, rows.merge_time)
 
     @property
     def phys_addr(self) -> Column:

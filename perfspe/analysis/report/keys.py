@@ -1,19 +1,23 @@
-"""The keys that a report can be sorted by, one row each."""
+"""The keys that a report can be sorted by: perf's own, and any other field."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from perfspe.analysis.report.entries import Entries, ReportMode
 from perfspe.arrays import Column
 from perfspe.columns.numbering import per_distinct
+from perfspe.columns.table import Spot, Thread, Type
 from perfspe.errors import OptionError
 from perfspe.locate.locations import NO_SYMBOL, Locations
 from perfspe.perfdata.layouts import Mode
+from perfspe.quirks import Quirk
 from perfspe.samples import branches, data_source_text
 from perfspe.samples import data_source as word
+from perfspe.samples.fields import FIELDS, SAMPLE_FIELDS, Field, names_of
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.events import EVENT
@@ -29,132 +33,158 @@ _MODE_LETTERS: dict[int, str] = {
 }
 _SIMD = ("", "SVE", "SME", "ASE")
 _PREDICATES = EVENT["partial-predicate"] | EVENT["empty-predicate"]
+_ROOM_WITHOUT_SYMBOL = 16
+
+
+class KeyColumns(NamedTuple):
+    identity: Sequence[Column]
+    """What perf tells rows apart by."""
+    shown: Sequence[Column] = ()
+    """What else decides the value. perf takes it from the row's first sample."""
+    hidden: Sequence[Column] = ()
+    """What only an imitation needs: for the key's `room`, or else the start of a data object."""
 
 
 @dataclass(frozen=True)
 class SortKey:
     name: str
     header: str
-    columns: Callable[[Entries], Sequence[Column]]
-    """The first `identity` columns tell rows apart. A row keeps the others from its first sample."""
-    label: Callable[..., str]
-    """From the machine and the columns' values."""
-    identity: int = 1
+    type: Type
+    columns: Callable[[Entries], KeyColumns]
+    value: Callable[..., Any]
+    """From the machine and one value of each column."""
     mode: ReportMode = ReportMode.PLAIN
     width: int = 0
-    order: Callable[..., Any] | None = None
-    """Like `label`, but gives what orders rows of equal overhead. By default that is the label."""
-    merges_by_label: bool = False
+    order: Callable[[Any], Any] | None = None
+    """What a value sorts by among rows of equal overhead, if not by itself."""
+    merges_by_value: bool = False
     prepare: Callable[..., object] | None = None
-    """Sees whole columns before they are labelled."""
-    ends_in_start: bool = False
-    """Its last column is a data object's start, which perf takes from the row's latest sample."""
+    """Sees whole columns before their values are made."""
     room: Callable[..., int] | None = None
-    """Like `label`, but gives the width that perf sets aside for it, where that is not the label's own."""
+    """Like `value`, but gives the width that perf sets aside, and cuts the text to."""
 
 
-def _marked(machine: Machine, mode: int | str, symbol: int, address: int, digits: int = 16) -> str:
-    """`[.] name`, or `[.] address` where there is no symbol."""
+def _spot(machine: Machine, mode: int | str, symbol: int, address: int, offset: int = -1) -> Spot:
     letter = mode if isinstance(mode, str) else _MODE_LETTERS.get(mode, "H")
     if symbol == NO_SYMBOL:
-        return f"[{letter}] {'0x' * bool(address)}{address & _WORD:0{digits}x}"
-    return f"[{letter}] {machine.locator.symbol_name(symbol)}"
+        return Spot(True, "", address & _WORD, -1, letter)
+    return Spot(False, machine.locator.symbol_name(symbol), 0, offset, letter)
 
 
-def _data_label(machine: Machine, mode: int | str, symbol: int, address: int, start: int) -> str:
-    """perf adds how far `address` lies from a data object's run-time start, even if it is a file offset."""
-    offset = f"+{address - start & _WORD:#x}" if start else ""
-    return _marked(machine, mode, symbol, address) + offset
+def _data_spot(machine: Machine, mode: int | str, symbol: int, address: int, start: int = 0) -> Spot:
+    return _spot(machine, mode, symbol, address, address - start & _WORD if start else -1)
 
 
 def _object_start(where: Locations) -> Column:
     return (where.address - where.symoff) * where.in_object
 
 
-def _symbol_columns(where: Locations, modes: Column, by_address: bool = False) -> list[Column]:
+def _symbol_columns(entries: Entries, where: Locations, modes: Column, addresses: Column) -> KeyColumns:
     unnamed = where.symbol == NO_SYMBOL
-    address = (where.address if by_address else where.offset) * unnamed
-    return [where.symbol, address, modes, where.offset * (unnamed | where.in_object), _object_start(where)]
+    identity, shown = [where.symbol, addresses * unnamed], [modes, where.offset * unnamed]
+    if not entries.imitates(Quirk.OBJECT_OFFSETS):
+        return KeyColumns(identity, shown)
+    return KeyColumns(identity, shown, [where.offset * where.in_object, _object_start(where)])
 
 
-def _symbol_label(machine: Machine, symbol: int, _: int, mode: int, offset: int, start: int) -> str:
-    return _data_label(machine, mode, symbol, offset, start)
+def _symbol(machine: Machine, symbol: int, _: int, mode: int, offset: int, *in_object: int) -> Spot:
+    if in_object and symbol != NO_SYMBOL:
+        # perf subtracts the object's run-time start from a file offset.
+        return _data_spot(machine, mode, symbol, *in_object)
+    return _spot(machine, mode, symbol, offset)
 
 
-def _symbol_order(machine: Machine, symbol: int, address: int, *_: int) -> tuple[bool, str, int]:
-    unnamed = symbol == NO_SYMBOL
-    return unnamed, "" if unnamed else machine.locator.symbol_name(symbol), address
-
-
-def _symoff_columns(entries: Entries) -> list[Column]:
+def _own_symbol_columns(entries: Entries) -> KeyColumns:
     where = entries.rows.location
-    return [where.symbol, where.offset, entries.rows.mode, where.symoff]
+    return _symbol_columns(entries, where, entries.rows.mode, where.offset)
 
 
-def _symoff_label(machine: Machine, symbol: int, offset: int, mode: int, symoff: int) -> str:
-    return _marked(machine, mode, symbol, offset, digits=9) + ("" if symbol == NO_SYMBOL else f"+{symoff:#x}")
+def _end_symbol_columns(side: str, entries: Entries) -> KeyColumns:
+    where = entries.end(side)
+    return _symbol_columns(entries, where, entries.mode_of(where), where.address)
 
 
-def _comm_columns(entries: Entries) -> list[Column]:
+def _symoff_columns(entries: Entries) -> KeyColumns:
+    where = entries.rows.location
+    return KeyColumns([where.symbol, where.offset], [entries.rows.mode, where.symoff])
+
+
+def _comm_columns(entries: Entries) -> KeyColumns:
     rows, threads = entries.rows, entries.rows.machine.threads
-    return [threads.settled_comm(rows.thread, rows.tid), threads.last_comm(rows.thread, rows.tid)]
+    last = [threads.last_comm(rows.thread, rows.tid)] if entries.imitates(Quirk.CUT_NAMES) else []
+    return KeyColumns([threads.settled_comm(rows.thread, rows.tid)], (), last)
 
 
-def _dso_columns(entries: Entries, where: Locations) -> list[Column]:
-    return [entries.rows.machine.locator.dso_by_short_name.take(where.dso)]
+def _thread_columns(entries: Entries) -> KeyColumns:
+    rows = entries.rows
+    return KeyColumns([rows.tid], [rows.machine.threads.last_comm(rows.thread, rows.tid)])
 
 
-def _dso_label(machine: Machine, dso: int) -> str:
+def _dso_name(machine: Machine, dso: int, *_: int) -> str:
     return machine.locator.dsos[dso].short_name
 
 
-def _dso_key(name: str, header: str, where: Callable[[Entries], Locations], mode: ReportMode) -> SortKey:
-    def order(machine: Machine, dso: int) -> tuple[bool, str]:
-        return not dso, _dso_label(machine, dso)
+def _dso_key(
+    name: str, header: str, where: Callable[[Entries], Locations], mode: ReportMode, is_cut: bool = False
+) -> SortKey:
+    def columns(entries: Entries) -> KeyColumns:
+        found = where(entries)
+        is_named = [found.symbol != NO_SYMBOL] if is_cut and entries.imitates(Quirk.CUT_NAMES) else []
+        return KeyColumns([entries.rows.machine.locator.dso_by_short_name.take(found.dso)], (), is_named)
 
-    return SortKey(name, header, lambda e: _dso_columns(e, where(e)), _dso_label, mode=mode, order=order)
+    def room(machine: Machine, dso: int, is_named: int) -> int:
+        return len(_dso_name(machine, dso).encode()) if is_named else _ROOM_WITHOUT_SYMBOL
+
+    return SortKey(
+        name,
+        header,
+        Type.NAME,
+        columns,
+        _dso_name,
+        mode,
+        order=lambda dso: (dso == "[unknown]", dso),
+        room=room if is_cut else None,
+    )
 
 
-def _branch_symbol_key(name: str, header: str, side: str) -> SortKey:
-    def columns(entries: Entries) -> list[Column]:
-        return _symbol_columns(entries.end(side), entries.mode_of(entries.end(side)), by_address=True)
-
-    return SortKey(name, header, columns, _symbol_label, 2, ReportMode.BRANCH, order=_symbol_order)
+def _srcline_columns(entries: Entries) -> KeyColumns:
+    where = entries.rows.location
+    return KeyColumns([where.dso, where.offset], [where.symbol, where.symoff])
 
 
-def _srcline_label(machine: Machine, dso: int, offset: int, symbol: int, symoff: int) -> str:
+def _srcline(machine: Machine, dso: int, offset: int, symbol: int, symoff: int) -> str:
     if not dso:
         return "??:0"
-    place = np.array([dso]), np.array([offset & _WORD], np.uint64)
-    if frames := machine.locator.frames(*place)[0]:
+    offsets = np.array([offset & _WORD], np.uint64)
+    if frames := machine.locator.frames(np.array([dso]), offsets)[0]:
         return frames[0].srcline
     if symbol != NO_SYMBOL:
         return f"{machine.locator.symbol_name(symbol)}+{symoff}"
-    return f"{_dso_label(machine, dso)}[{machine.locator.binary(dso).elf_addresses(place[1])[0]:x}]"
+    return f"{_dso_name(machine, dso)}[{machine.locator.binary(dso).elf_addresses(offsets)[0]:x}]"
 
 
-def _cacheline_columns(entries: Entries) -> list[Column]:
-    rows, data = entries.rows, entries.data
-    maps = rows.machine.locator.maps[data.map]
+def _data_symbol_columns(entries: Entries) -> KeyColumns:
+    data = entries.data
+    return KeyColumns([data.address], [entries.data_mode, data.symbol, _object_start(data)])
+
+
+def _cacheline_columns(entries: Entries) -> KeyColumns:
+    locator, data, modes = entries.rows.machine.locator, entries.data, entries.data_mode
+    maps = locator.maps[data.map]
     has_file = maps["has_build_id"] | (np.frombuffer(maps["file_id"].tobytes(), "<u8")[::3] != 0)
-    is_private = (data.map >= 0) & (rows.mode != int(Mode.KERNEL)) & ~maps["shared"] & ~has_file
-    is_shared = (rows.mode != int(Mode.KERNEL)) & maps["shared"] & ~maps["executable"]
+    is_private = (data.map >= 0) & (modes != int(Mode.KERNEL)) & ~maps["shared"] & ~has_file
+    is_shared = (modes != int(Mode.KERNEL)) & maps["shared"] & ~maps["executable"]
     letters = np.where(data.map < 0, ord("X"), np.where(is_shared, ord("s"), 0))
-    return [
-        rows.mode,
-        data.dso,
-        rows.pid * is_private,
-        data.offset & _LINE,
-        letters,
-        data.symbol,
-        _object_start(data),
-    ]
+    identity = [modes, data.dso, entries.rows.pid * is_private, data.offset & _LINE]
+    if entries.imitates(Quirk.OBJECT_OFFSETS):
+        return KeyColumns(identity, [letters, data.symbol, _object_start(data)])
+    line = Locations(locator, data.address & _LINE, data.map)
+    return KeyColumns(identity, [letters, line.symbol, (line.offset - line.symoff) * line.in_object])
 
 
-def _cacheline_label(
-    machine: Machine, mode: int, _: int, __: int, line: int, letter: int, symbol: int, start: int
-) -> str:
-    return _data_label(machine, chr(letter) if letter else mode, symbol, line, start)
+def _cacheline(machine: Machine, mode: int, _: int, __: int, line: int, letter: int, *named: int) -> Spot:
+    symbol, start = named
+    return _data_spot(machine, chr(letter) if letter else mode, symbol, line, start)
 
 
 def _simd(op_code: int, events: int) -> int:
@@ -167,141 +197,172 @@ def _simd(op_code: int, events: int) -> int:
     return _SIMD.index(op.simd) << 8 | ord(predicate)
 
 
-def _simd_label(_: Machine, simd: int) -> str:
+def _simd_name(_: Machine, simd: int) -> str:
     return f"[{chr(simd & 255)}] {_SIMD[simd >> 8]}" if simd >> 8 else ""
 
 
-def _simd_columns(entries: Entries) -> list[Column]:
+def _simd_columns(entries: Entries) -> KeyColumns:
     rows = entries.rows
     if not isinstance(rows, SpeRows):
-        return [np.full(len(rows), ord("."))]
-    return [per_distinct(_simd, 2)(rows.memory_op, rows.spe.events & _PREDICATES)]
+        return KeyColumns([np.full(len(rows), ord("."))])
+    return KeyColumns([per_distinct(_simd, 2)(rows.memory_op, rows.spe.events & _PREDICATES)])
+
+
+def _highest_first(number: int | None) -> int:
+    return -(number or 0)
 
 
 def _number_key(name: str, header: str, column: Callable[[Entries], Column], **details: Any) -> SortKey:
-    details = {"label": lambda _, value: str(value), "order": lambda _, value: -value} | details
-    return SortKey(name, header, lambda e: [column(e)], **details)
+    details = {"value": lambda _, number: number, "order": _highest_first} | details
+    return SortKey(name, header, Type.NUMBER, lambda entries: KeyColumns([column(entries)]), **details)
+
+
+def _field_values(name: str) -> Callable[[Entries], Column]:
+    """perf prints 0 for an absent value."""
+    return lambda entries: FIELDS[name].read(entries.rows).values
+
+
+def _cycles(machine: Machine, cycles: int) -> int | None:
+    return ((cycles ^ 0x8000) - 0x8000 if Quirk.SIGNED_CYCLES in machine.imitation else cycles) or None
 
 
 def _source_key(
-    name: str, header: str, width: int, shift: int, bits: int, text: Callable[[int], str]
+    name: str, header: str, width: int, shift: int, bits: int, text: Callable[[int], str], further: int = 0
 ) -> SortKey:
-    def columns(entries: Entries) -> list[Column]:
-        return [entries.rows.data_src >> shift & (1 << bits) - 1, entries.rows.data_src]
+    """perf groups by one part of the `data_src` word, but its text can depend on `further` bits."""
+    part = (1 << bits) - 1 << shift
 
-    def label(_: Machine, __: int, value: int) -> str:
-        return text(value)
+    def telling_bits(value: int) -> int:
+        return value & (part | further) if text(value) != text(value & part) else value & part
 
-    return SortKey(name, header, columns, label, 1, ReportMode.MEMORY, width)
+    def columns(entries: Entries) -> KeyColumns:
+        return KeyColumns(
+            [entries.rows.data_src & part], [per_distinct(telling_bits, 1)(entries.rows.data_src)]
+        )
+
+    return SortKey(
+        name, header, Type.NAME, columns, lambda _, __, value: text(value), ReportMode.MEMORY, width
+    )
 
 
-def _instruction_latency(entries: Entries) -> Column:
-    rows = entries.rows
-    return np.zeros(len(rows), np.int64) if isinstance(rows, SpeRows) else rows.batch["ins_lat"]
+def _field_key(field: Field) -> SortKey:
+    def value(machine: Machine, present: int, number: int) -> Any:
+        if not present:
+            return None
+        if field.spell:
+            return field.spell(machine, number) or None
+        return bool(number) if field.type == Type.FLAG else number & _WORD
+
+    def columns(entries: Entries) -> KeyColumns:
+        values, present = field.read(entries.rows)
+        return KeyColumns([present, values * present])
+
+    def order(value: Any) -> tuple[bool, Any]:
+        return value is None, _highest_first(value) if field.type == Type.NUMBER else value
+
+    return SortKey(
+        field.name, field.name, field.type, columns, value, order=order, merges_by_value=bool(field.spell)
+    )
 
 
 _MEMORY, _BRANCH = ReportMode.MEMORY, ReportMode.BRANCH
-_KEYS = (
+_LEVEL_DETAILS = 0xF << word.NUMBER_SHIFT | 1 << word.REMOTE_SHIFT | 7 << word.HOPS_SHIFT
+_PERF_KEYS = (
     SortKey(
         "comm",
         "Command",
+        Type.NAME,
         _comm_columns,
-        lambda machine, comm, _: machine.threads.name(comm),
+        lambda machine, comm, *_: machine.threads.name(comm),
         room=lambda machine, _, last_comm: len(machine.threads.name(last_comm).encode()),
     ),
     SortKey(
         "pid",
         "    Pid:Command",
-        lambda e: [e.rows.tid, e.rows.machine.threads.last_comm(e.rows.thread, e.rows.tid)],
-        lambda machine, tid, comm: f"{tid:7}:{machine.threads.name(comm)}",
+        Type.THREAD,
+        _thread_columns,
+        lambda machine, tid, comm: Thread(tid, machine.threads.name(comm)),
     ),
     _dso_key("dso", "Shared Object", lambda e: e.rows.location, ReportMode.PLAIN),
-    SortKey(
-        "sym",
-        "Symbol",
-        lambda e: _symbol_columns(e.rows.location, e.rows.mode),
-        _symbol_label,
-        2,
-        order=_symbol_order,
-        ends_in_start=True,
-    ),
-    _number_key(
-        "cpu",
-        "CPU",
-        lambda e: e.rows.cpu,
-        label=lambda _, cpu: f"{'-' * (cpu < 0)}{abs(cpu):03}",
-        order=lambda _, cpu: cpu,
-    ),
+    SortKey("sym", "Symbol", Type.SPOT, _own_symbol_columns, _symbol),
+    _number_key("cpu", "CPU", _field_values("cpu"), order=None),
     SortKey(
         "srcline",
         "Source:Line",
-        lambda e: [(where := e.rows.location).dso, where.offset, where.symbol, where.symoff],
-        _srcline_label,
-        2,
-        merges_by_label=True,
+        Type.NAME,
+        _srcline_columns,
+        _srcline,
+        merges_by_value=True,
         prepare=lambda machine, dsos, offsets, *_: machine.locator.frames(dsos, offsets),
     ),
     SortKey(
         "symoff",
         "Symbol Offset",
+        Type.SPOT,
         _symoff_columns,
-        _symoff_label,
-        2,
-        order=_symbol_order,
+        lambda machine, symbol, offset, mode, symoff: _spot(machine, mode, symbol, offset, symoff),
     ),
-    SortKey("simd", "Simd   ", _simd_columns, _simd_label),
-    _number_key("weight", "Weight", lambda e: e.rows.weight, width=12),
-    _number_key("local_weight", "Local Weight", lambda e: e.rows.weight),
-    _number_key("local_ins_lat", "Local INSTR Latency", _instruction_latency),
-    _source_key("mem", "Memory access", 39, word.LEVEL_SHIFT, 14, data_source_text.level_text),
-    _source_key("snoop", "Snoop", 12, word.SNOOP_SHIFT, 5, data_source_text.snoop_text),
+    SortKey("simd", "Simd   ", Type.NAME, _simd_columns, _simd_name),
+    _number_key("weight", "Weight", _field_values("weight"), width=12),
+    _number_key("local_weight", "Local Weight", _field_values("weight")),
+    _number_key("local_ins_lat", "Local INSTR Latency", _field_values("ins_lat")),
+    _source_key(
+        "mem", "Memory access", 39, word.LEVEL_SHIFT, 14, data_source_text.level_text, _LEVEL_DETAILS
+    ),
+    _source_key(
+        "snoop", "Snoop", 12, word.SNOOP_SHIFT, 5, data_source_text.snoop_text, 3 << word.SNOOPX_SHIFT
+    ),
     _source_key("tlb", "TLB access", 22, word.TLB_SHIFT, 7, data_source_text.tlb_text),
     _source_key("locked", "Locked", 6, word.LOCK_SHIFT, 2, data_source_text.lock_text),
     _source_key("blocked", "Blocked", 10, word.BLOCKED_SHIFT, 3, data_source_text.blocked_text),
     SortKey(
         "symbol_daddr",
         "Data Symbol",
-        lambda e: [e.data.address, e.rows.mode, e.data.symbol, _object_start(e.data)],
-        lambda machine, address, mode, symbol, start: _data_label(machine, mode, symbol, address, start),
-        mode=_MEMORY,
-    ),
-    _dso_key("dso_daddr", "Data Object", lambda e: e.data, _MEMORY),
-    SortKey(
-        "dcacheline",
-        "Data Cacheline",
-        _cacheline_columns,
-        _cacheline_label,
-        4,
+        Type.SPOT,
+        _data_symbol_columns,
+        lambda machine, address, mode, symbol, start: _data_spot(machine, mode, symbol, address, start),
         _MEMORY,
     ),
+    _dso_key("dso_daddr", "Data Object", lambda e: e.data, _MEMORY),
+    SortKey("dcacheline", "Data Cacheline", Type.SPOT, _cacheline_columns, _cacheline, _MEMORY),
     SortKey(
         "phys_daddr",
         "Data Physical Address",
-        lambda e: [e.phys_addr, e.rows.mode],
-        lambda machine, address, mode: _marked(machine, mode, NO_SYMBOL, address),
-        mode=_MEMORY,
+        Type.SPOT,
+        lambda e: KeyColumns([e.phys_addr], [e.rows.mode]),
+        lambda machine, address, mode: _spot(machine, mode, NO_SYMBOL, address),
+        _MEMORY,
     ),
-    _dso_key("dso_from", "Source Shared Object", lambda e: e.end("from"), _BRANCH),
-    _dso_key("dso_to", "Target Shared Object", lambda e: e.end("to"), _BRANCH),
-    _branch_symbol_key("symbol_from", "Source Symbol", "from"),
-    _branch_symbol_key("symbol_to", "Target Symbol", "to"),
-    _number_key(
+    _dso_key("dso_from", "Source Shared Object", lambda e: e.end("from"), _BRANCH, is_cut=True),
+    _dso_key("dso_to", "Target Shared Object", lambda e: e.end("to"), _BRANCH, is_cut=True),
+    SortKey(
+        "symbol_from", "Source Symbol", Type.SPOT, partial(_end_symbol_columns, "from"), _symbol, _BRANCH
+    ),
+    SortKey("symbol_to", "Target Symbol", Type.SPOT, partial(_end_symbol_columns, "to"), _symbol, _BRANCH),
+    SortKey(
         "mispredict",
         "Branch Mispredicted",
-        lambda e: e.branch["flags"] & branches.MISPREDICTED,
-        label=lambda _, missed: "Y" if missed else "N",
-        mode=_BRANCH,
+        Type.NAME,
+        lambda e: KeyColumns([e.branch["flags"] & branches.MISPREDICTED]),
+        lambda _, missed: "Y" if missed else "N",
+        _BRANCH,
+        order=lambda missed: missed == "N",
     ),
     _number_key(
         "cycles",
         "Basic Block Cycles",
         lambda e: e.branch["flags"] >> branches.CYCLES_SHIFT & branches.MOST_CYCLES,
-        label=lambda _, cycles: str(cycles or "-"),
+        value=_cycles,
         mode=_BRANCH,
     ),
 )
-SORT_KEYS = {key.name: key for key in _KEYS}
 _ALIASES = {"symbol": "sym", "tid": "pid", "sym_from": "symbol_from", "sym_to": "symbol_to"}
+# A report has a table for each event, and no two samples share a time.
+_NOT_KEYS = ("event", "period", "time", *_ALIASES)
+SORT_KEYS = {key.name: key for key in _PERF_KEYS}
+SORT_KEYS |= {
+    name: _field_key(field) for name, field in SAMPLE_FIELDS.items() if name not in (*SORT_KEYS, *_NOT_KEYS)
+}
 # perf's first column needs no key, and the last of its memory keys exists on POWER only.
 _IMPLIED = ("overhead", "local_p_stage_cyc")
 
@@ -317,6 +378,6 @@ def parse_sort_keys(text: str) -> list[SortKey]:
     names = [_ALIASES.get(name, name) for name in text.replace(",", " ").split() if name not in _IMPLIED]
     if unknown := [name for name in names if name not in SORT_KEYS]:
         raise OptionError(
-            f"--sort: {unknown[0]!r} is not a key that perfspe has; choose from: {', '.join(SORT_KEYS)}"
+            f"--sort: {unknown[0]!r} is not a key that perfspe has; choose from: {names_of(SORT_KEYS)}"
         )
     return [SORT_KEYS[name] for name in dict.fromkeys(names)]

@@ -1,7 +1,7 @@
-"""Sums a report's cells, where a row meets an event, and gives them their text."""
+"""Sums a report's cells, where a row meets an event, and gives each key its values."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from perfspe.analysis.report.keys import SortKey
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.batch import distinct
-from perfspe.columns.numbering import Catalog, Numbering, words
+from perfspe.columns.numbering import Catalog, Numbering, with_room, words
+from perfspe.quirks import Quirk
 from perfspe.samples.machine import Machine
 from perfspe.samples.synthesis import set_bits
 from perfspe.timeline.parallelism import Parallelism
@@ -20,7 +21,9 @@ from perfspe.timeline.parallelism import Parallelism
 _SERIAL_PERCENT = 99
 
 
-class Cells(NamedTuple):
+class Crossings(NamedTuple):
+    """One for each row and event that have samples."""
+
     row: Column
     event: Column
     sums: dict[str, Column]
@@ -32,66 +35,75 @@ class Cells(NamedTuple):
 
 
 class Counted(NamedTuple):
-    keys: list[Column]
-    firsts: list[Column]
+    keys: dict[str, Column]
     sums: dict[str, Column | int]
-    starts: Column | None
 
 
-class KeyLabels(NamedTuple):
-    """The text of one sort key. `ids` indexes the other fields for each labelled cell."""
+class KeyValues(NamedTuple):
+    """The distinct values of one sort key. `ids` says which of them each crossing has."""
 
     ids: Column
-    texts: list[str]
+    values: list[Any]
     ranks: Column
     rooms: list[int] | None
 
 
 class Tally:
-    def __init__(self, scan: Scan, keys: list[SortKey], events: int, with_wall_time: bool) -> None:
+    """Groups by every column of every key. Those that perf does not tell apart are joined at the end."""
+
+    def __init__(self, scan: Scan, keys: list[SortKey], events: int, parallelism: Parallelism | None) -> None:
         self._scan = scan
         self._keys = keys
         self._events = events
-        self._identities = sum(key.identity for key in keys)
-        self._groups = GroupBy(self._identities + 1)
-        self._extras = [0] * len(keys)
-        parallelism = Parallelism(scan.file) if with_wall_time else None
-        self._parallelism = parallelism if parallelism and parallelism.varies else None
-        self._starts = _LatestStarts()
-        self.met_objects = False
-        """Whether an instruction lay in a data object, whose label holds an offset."""
+        self._parallelism = parallelism
+        self._groups = GroupBy("kind")
+        self._entries = 0
+        self._latest = np.zeros(0, np.int64)
+
+    @property
+    def needs_order(self) -> bool:
+        """An imitated row takes values from its first and its latest sample."""
+        return bool(self._scan.machine.imitation.quirks)
 
     def columns(self, entries: Entries) -> Counted:
         """Looks up threads and symbols. It touches nothing that `add` does, so the two can overlap."""
-        columns = [(key, key.columns(entries)) for key in self._keys]
-        self._extras = [len(own) - key.identity for key, own in columns]
-        name_filter = self._scan.name_filter
-        kinds = entries.events * 2 + (~self._scan.keeps_names(entries.rows) if name_filter else 0)
+        is_hidden = ~self._scan.keeps_names(entries.rows) if self._scan.name_filter else 0
+        keys = {"kind": entries.events * 2 + is_hidden}
+        for key in self._keys:
+            for part, columns in key.columns(entries)._asdict().items():
+                keys |= {f"{key.name} {part} {number}": words(own) for number, own in enumerate(columns)}
         sums = {"entries": 1, "period": entries.period, "samples": entries.starts_sample}
-        return Counted(
-            [*(words(column) for key, own in columns for column in own[: key.identity]), kinds],
-            [column for key, own in columns for column in own[key.identity :]],
-            sums | (entries.wall_time(self._parallelism) if self._parallelism else {}),
-            next((own[-1] for key, own in columns if key.ends_in_start), None),
-        )
+        return Counted(keys, sums | (entries.wall_time(self._parallelism) if self._parallelism else {}))
 
     def add(self, counted: Counted) -> None:
-        groups = self._groups.add(counted.keys, counted.firsts, **counted.sums)
-        if counted.starts is not None and counted.starts.any():
-            self._starts.add(groups, counted.starts)
-            self.met_objects = True
+        if not len(self._groups):
+            self._groups = GroupBy(*counted.keys)
+        start, self._entries = self._entries, self._entries + len(counted.keys["kind"])
+        first = {"position": np.arange(start, self._entries)} if self.needs_order else {}
+        ids = self._groups.add(list(counted.keys.values()), first, **counted.sums)
+        if self.needs_order:
+            self._latest = with_room(self._latest, len(self._groups))
+            np.maximum.at(self._latest, ids, first["position"])
+
+    def merge(self, other: "Tally") -> None:
+        """Not for one that `needs_order`."""
+        if not len(self._groups):
+            self._groups = other._groups
+        elif len(other._groups):
+            self._groups.merge(other._groups)
 
     def name_symbols(self) -> None:
-        first_column = 0
-        for key in self._keys:
-            if key.name == "sym":
-                for symbol in distinct(self._groups.key(first_column)).tolist():
-                    self._scan.machine.locator.symbol_name(symbol)
-            first_column += key.identity
+        for column in self._part("sym", "identity")[:1]:
+            for symbol in distinct(column).tolist():
+                self._scan.machine.locator.symbol_name(symbol)
 
-    def cells(self) -> Cells:
+    def _part(self, key: str, *parts: str) -> list[Column]:
+        starts = tuple(f"{key} {part} " for part in parts)
+        return [self._groups.key(name) for name in self._groups.key_names if name.startswith(starts)]
+
+    def crossings(self) -> Crossings:
         groups = self._groups
-        kinds, hidden = np.divmod(groups.key(self._identities), 2)
+        kinds, hidden = np.divmod(groups.key("kind"), 2)
         sets = np.maximum(-kinds, 0)
         owners, bits = set_bits(sets.astype(np.uint32 if sets.max(initial=0) >> 16 else np.uint16))
         single = np.flatnonzero(kinds >= 0)
@@ -101,21 +113,25 @@ class Tally:
         if hidden.any():
             # As in perf, what the filters on names hide still counts towards the percentages.
             owners, events = (own[hidden[owners] == 0] for own in (owners, events))
-        identities = iter([groups.key(index) for index in range(self._identities)])
-        extras = map(groups.first, range(sum(self._extras)))
-        by_group = [
-            [next(identities) for _ in range(key.identity)] + [next(extras) for _ in range(extra)]
-            for key, extra in zip(self._keys, self._extras, strict=True)
+        crossings, names = GroupBy("crossing"), totals.keys() - {"samples"}
+        first = {"position": groups.first("position").take(owners)} if self.needs_order else {}
+        ids = crossings.add(
+            [self._rows().take(owners) * self._events + events],
+            first | {"group": owners},
+            **{name: groups.sum(name).take(owners) for name in names},
+        )
+        lenders = crossings.first("group")
+        columns = [
+            [column.take(lenders) for column in self._part(key.name, "identity", "shown", "hidden")]
+            for key in self._keys
         ]
-        cells, names = GroupBy(1), totals.keys() - {"samples"}
-        sums = {name: groups.sum(name).take(owners) for name in names}
-        ids = cells.add([self._rows(by_group).take(owners) * self._events + events], [owners], **sums)
-        columns = [[column[cells.first(0)] for column in own] for own in by_group]
         for key, own in zip(self._keys, columns, strict=True):
-            if key.ends_in_start:
-                self._starts.overwrite(own[-1], ids, owners)
-        rows, events = np.divmod(cells.key(0), self._events)
-        return Cells(rows, events, {name: cells.sum(name) for name in names}, columns, totals)
+            if key.name == "sym" and (starts := self._part("sym", "hidden")[1:]):
+                # perf takes a data object's start from the row's latest sample.
+                order = np.argsort(self._latest.take(owners))
+                own[-1][ids[order]] = starts[0][owners[order]]
+        rows, events = np.divmod(crossings.key("crossing"), self._events)
+        return Crossings(rows, events, {name: crossings.sum(name) for name in names}, columns, totals)
 
     def _totals(self, owners: Column, events: Column) -> dict[str, Column]:
         def by_event(name: str) -> Column:
@@ -128,61 +144,41 @@ class Tally:
             totals["wall"] = by_event("wall")
         return totals
 
-    def _rows(self, columns: list[list[Column]]) -> Column:
-        identities: list[Column] = []
-        for key, own in zip(self._keys, columns, strict=True):
-            if key.merges_by_label:
-                labels = label_key(self._scan.machine, key, own)
-                identities.append(np.array([*map(Catalog[str]().number, labels.texts)], np.int64)[labels.ids])
+    def _rows(self) -> Column:
+        """Each group's row."""
+        machine, telling = self._scan.machine, list[Column]()
+        parts = ["identity"] if Quirk.FIRST_SAMPLE_LABELS in machine.imitation else ["identity", "shown"]
+        for key in self._keys:
+            if key.merges_by_value:
+                found = key_values(machine, key, self._part(key.name, "identity", "shown"))
+                telling.append(np.array([*map(Catalog[Any]().number, found.values)], np.int64)[found.ids])
             else:
-                identities += own[: key.identity]
-        return Numbering(len(identities)).number(*identities)
+                telling += self._part(key.name, *parts)
+        return Numbering(len(telling)).number(*telling) if len(self._groups) else np.zeros(0, np.int64)
 
 
-class _LatestStarts:
-    """For the rare groups whose instruction lies in a data object: its start in their latest sample."""
-
-    def __init__(self) -> None:
-        self._latest: dict[int, tuple[int, int]] = {}
-        self._seen = 0
-
-    def add(self, groups: Column, starts: Column) -> None:
-        rows = np.flatnonzero(starts)[::-1]
-        rows = rows[np.unique(groups[rows], return_index=True)[1]]
-        latest = zip((rows + self._seen).tolist(), starts[rows].view(np.int64).tolist(), strict=True)
-        self._latest.update(zip(groups[rows].tolist(), latest, strict=True))
-        self._seen += len(groups)
-
-    def overwrite(self, starts: Column, cells: Column, groups: Column) -> None:
-        """Each of `groups` adds to the one of `cells` beside it."""
-        if self._latest:
-            own = np.flatnonzero(np.isin(groups, list(self._latest)))
-            pairs = zip(groups[own].tolist(), cells[own].tolist(), strict=True)
-            for (_, start), cell in sorted((self._latest[group], cell) for group, cell in pairs):
-                starts[cell] = start
-
-
-def label_key(machine: Machine, key: SortKey, columns: list[Column]) -> KeyLabels:
-    if not len(columns[0]):
-        return KeyLabels(np.zeros(0, np.int64), [], np.zeros(0, np.int64), None)
-    distinct = Numbering(len(columns))
-    ids = distinct.number(*columns)
-    values = distinct.keys.view(np.int64).T
+def key_values(machine: Machine, key: SortKey, columns: list[Column]) -> KeyValues:
+    if not columns or not len(columns[0]):
+        return KeyValues(np.zeros(0, np.int64), [], np.zeros(0, np.int64), None)
+    numbering = Numbering(len(columns))
+    ids = numbering.number(*columns)
+    keys = numbering.keys.view(np.int64)
     if key.prepare:
-        key.prepare(machine, *values)
-    rows = values.T.tolist()
-    texts = [key.label(machine, *row) for row in rows]
-    orders = [key.order(machine, *row) for row in rows] if key.order else texts
+        key.prepare(machine, *keys.T)
+    rows = keys.tolist()
+    values = [key.value(machine, *row) for row in rows]
+    orders = [*map(key.order, values)] if key.order else values
     ranks = {order: rank for rank, order in enumerate(sorted(set(orders)))}
-    rooms = [key.room(machine, *row) for row in rows] if key.room else None
-    return KeyLabels(ids, texts, np.array([ranks[order] for order in orders], np.int64), rooms)
+    has_rooms = key.room and Quirk.CUT_NAMES in machine.imitation
+    rooms = [key.room(machine, *row) for row in rows] if key.room and has_rooms else None
+    return KeyValues(ids, values, np.array([ranks[order] for order in orders], np.int64), rooms)
 
 
-def joint_rank(keys: Sequence[KeyLabels]) -> Column:
-    """A number for each labelled cell that sorts as its keys do, the first key first."""
+def joint_rank(keys: Sequence[KeyValues]) -> Column:
+    """A number for each crossing that sorts as its keys do, the first key first."""
     rank = np.zeros(len(keys[0].ids), np.int64)
     for key in keys:
-        if int(rank.max(initial=0)) * len(key.texts) >> 62:
+        if int(rank.max(initial=0)) * len(key.values) >> 62:
             rank = np.unique(rank, return_inverse=True)[1]
-        rank = rank * len(key.texts) + key.ranks[key.ids]
+        rank = rank * len(key.values) + key.ranks[key.ids]
     return rank

@@ -1,19 +1,20 @@
 """The records of a batch that have a data address."""
 
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.errors import OptionError
 from perfspe.locate.locations import KERNEL_HALF, Locations
+from perfspe.samples.outcomes import Outcomes
 from perfspe.samples.rows import SpeRows
-from perfspe.spe.operations import ABSENT, Class, class_by_code, operation
+from perfspe.spe.operations import Class, class_by_code, codes_with
 from perfspe.spe.packets import Slot
 from perfspe.timeline.threads import KERNEL_SPACE
 
-RECORD_ACCESSES = "record with: perf record -e arm_spe/load_filter=1,store_filter=1/, or with no filter"
 OPS = ("load", "store", "atomic")
 _LOAD, _STORE, _ATOMIC = range(len(OPS))
 _LARGEST_BLOCK = 1 << 30
@@ -25,12 +26,14 @@ def shift_of(option: str, size: int) -> int:
     return size.bit_length() - 1
 
 
-@lru_cache(maxsize=1)
+@cache
 def _op_by_code() -> Column:
-    ops = np.where(class_by_code() == Class.STORE, _STORE, _LOAD)
-    accessing = np.flatnonzero(np.isin(class_by_code()[:ABSENT], (Class.LOAD, Class.STORE)))
-    ops[[code for code in accessing.tolist() if "atomic" in operation(code).flags]] = _ATOMIC
-    return ops
+    return np.where(codes_with("atomic"), _ATOMIC, np.where(class_by_code() == Class.STORE, _STORE, _LOAD))
+
+
+def writes(outcomes: Outcomes) -> Mask:
+    """Stores and atomics."""
+    return _op_by_code().take(outcomes.op) != _LOAD
 
 
 class Accesses:
@@ -67,9 +70,25 @@ class Accesses:
         return self.op != _LOAD
 
     @lazy
+    def witness(self) -> dict[str, Column]:
+        """What a group keeps of its earliest access, to find its names by if it is shown."""
+        return {
+            "merge_time": self.rows.merge_time,
+            "addr": self.spe.addr,
+            "space": self.space,
+            "pid": self.pid,
+        }
+
+    @lazy
     def location(self) -> Locations:
         locator = self.rows.machine.locator
         return locator.locate(self.space, locator.modes(self.spe.addr), self.spe.addr, self.rows.merge_time)
+
+
+def witnessed(groups: GroupBy, chosen: Column) -> tuple[Column, Column, Column]:
+    """The space, address and merge time of some groups' earliest accesses."""
+    space, addr, merge_time = (groups.first(name)[chosen] for name in ("space", "addr", "merge_time"))
+    return space, addr.view(np.uint64), merge_time
 
 
 def accesses_of(rows: SpeRows) -> Accesses:

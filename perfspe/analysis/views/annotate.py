@@ -5,13 +5,15 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from perfspe.analysis.aggregates.instructions import source_columns
-from perfspe.analysis.aggregates.profile import Outcomes
-from perfspe.analysis.causes import causes
-from perfspe.analysis.views.code import Code, Ranking
-from perfspe.analysis.views.table import Row, Table, ranked, rows_of
+from perfspe.analysis.causes import cause
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.instructions import source_columns
+from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
+from perfspe.analysis.tables import addresses, joined_notes, names, numbers
+from perfspe.analysis.views.code import Code
 from perfspe.arrays import Column
-from perfspe.capture.health import binary_findings
+from perfspe.capture.health import binary_findings, why_absent
+from perfspe.columns.table import Row, Table
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.symbols import Binary
@@ -30,44 +32,52 @@ class Listing:
     instructions: Table
 
 
-def hottest_functions(code: Code, top: int | None) -> list[int]:
-    """Symbols, by total latency."""
+def hottest_functions(code: Code, top: int | None, order: Order = Order.OWN) -> list[int]:
+    """Symbols, by latency."""
     symbols = code.instructions.symbols
-    hottest = symbols[Ranking(code, top and top + 1, symbols).hottest]
-    return hottest[hottest != NO_SYMBOL][:top].tolist()
+    return symbols[Ranking(code.profile, top, order, symbols, among=symbols != NO_SYMBOL).hottest].tolist()
 
 
-def annotate(code: Code, name: str | None, top: int | None, around: int | None) -> Listing:
+def annotate(
+    code: Code, name: str | None, top: int | None, around: int | None, order: Order = Order.OWN
+) -> Listing:
     """The listing of the hottest function of that name, or of the hottest of all."""
-    symbols = hottest_functions(code, None if name else 1)
+    symbols = hottest_functions(code, None if name else 1, order)
     if not symbols:
         raise MissingDataError(_why_no_functions(code))
     symbol, *others = _called(code, symbols, name) if name else symbols
     note = f"{len(others) + 1} sampled functions have this name; this is the hottest, and --dsos chooses."
-    return listing(code, symbol, top, around, note if others else None)
+    return listing(code, symbol, top, around, order, note if others else None)
 
 
 def _why_no_functions(code: Code) -> str:
     file = code.scan.file.name
     if not len(code.instructions):
-        return f"{file} has no SPE records to annotate; loosen any filter, or record for longer"
+        return f"{file} has no SPE records to annotate; {why_absent(code.scan)}"
     problem = next(binary_findings(code.scan), "perfspe hotspots lists the sampled addresses")
     return f"no sample of {file} lies in a named function: {problem}"
 
 
 def _called(code: Code, symbols: list[int], wanted: str) -> list[int]:
-    names = [code.instructions.locator.symbol_name(symbol) for symbol in symbols]
-    without_parameters = [name.rpartition("(")[0] or name for name in names]
-    for spelling in (names, without_parameters):
+    spelled = [code.instructions.locator.symbol_name(symbol) for symbol in symbols]
+    without_parameters = [name.rpartition("(")[0] or name for name in spelled]
+    for spelling in (spelled, without_parameters):
         if matches := [symbol for symbol, name in zip(symbols, spelling, strict=True) if name == wanted]:
             return matches
-    holding = [name for name in names if wanted.lower() in name.lower()]
+    holding = [name for name in spelled if wanted.lower() in name.lower()]
     near = list(dict.fromkeys(get_close_matches(wanted, without_parameters) + holding))[:3]
     hint = f"did you mean {' or '.join(near)}?" if near else "perfspe hotspots --by sym lists them"
     raise OptionError(f"no sampled function is called {wanted}; {hint}")
 
 
-def listing(code: Code, symbol: int, top: int | None, around: int | None, note: str | None = None) -> Listing:
+def listing(
+    code: Code,
+    symbol: int,
+    top: int | None,
+    around: int | None,
+    order: Order = Order.OWN,
+    note: str | None = None,
+) -> Listing:
     """`top` keeps only so many of the hottest instructions.
 
     `around` cuts a long function to the neighbourhoods of that many.
@@ -77,8 +87,7 @@ def listing(code: Code, symbol: int, top: int | None, around: int | None, note: 
     binary = locator.binary(dso)
     start, end = int(binary.symbols.starts[index]), int(binary.symbols.ends[index])
     is_member = instructions.symbols == symbol
-    members = np.flatnonzero(is_member)
-    members = members[ranked(top, *(weight[members] for weight in code.weights))]
+    members = Ranking(code.profile, top, order, among=is_member).hottest
     sampled = instructions.offset[members]
     whole = instructions.offset[is_member]
     if binary.disassemble(start, start + _WORD_BYTES):
@@ -91,26 +100,27 @@ def listing(code: Code, symbol: int, top: int | None, around: int | None, note: 
 
     row_of = np.full(len(instructions), -1)
     row_of[members] = offsets.searchsorted(instructions.offset[members])
-    outcomes = Outcomes(code.profile, row_of, len(offsets))
-    function = rows_of(Outcomes(code.profile, is_member - 1, 1).latency())[0]
-    columns = {
-        "ip": (offsets - sampled[:1] + instructions.ip[members[:1]]).tolist(),
-        "elf_address": binary.elf_addresses(offsets).tolist(),
-        "symoff": (offsets - np.uint64(start)).tolist(),
-        "text": [texts.get(offset) for offset in offsets.tolist()],
-        **source_columns(locator, np.full(len(offsets), dso), offsets),
-        **outcomes.latency(),
-        **outcomes.misses(),
-        **outcomes.branching(),
-        "cause": causes(outcomes),
-    }
-    columns["lat_share"] = [
-        None if cycles is None or not function["lat_total"] else round(cycles / function["lat_total"], 6)
-        for cycles in columns["lat_total"]
+    figures = Figures(code.profile, code.basis, row_of, len(offsets), latency_totals(code.profile, is_member))
+    overall = Figures(code.profile, code.basis, is_member - 1, 1)
+    function = Table(overall.latency() | cause(overall) | overall.per_thousand() | overall.estimates()).rows[
+        0
     ]
-    notes = " ".join(filter(None, [note, None if texts else _NO_CODE]))
+    columns = {
+        "ip": addresses(offsets - sampled[:1] + instructions.ip[members[:1]]),
+        "elf_address": addresses(binary.elf_addresses(offsets)),
+        "symoff": numbers(offsets - np.uint64(start)),
+        "text": names(texts.get(offset) for offset in offsets.tolist()),
+        **source_columns(locator, np.full(len(offsets), dso), offsets),
+        **figures.latency(),
+        **figures.split(),
+        **figures.misses(),
+        **figures.branching(),
+        **cause(figures),
+        **figures.estimates(),
+    }
+    notes = joined_notes(note, None if texts else _NO_CODE, latency_note(code.profile))
     named = {"sym": locator.symbol_name(symbol), "dso": locator.dsos[dso].short_name}
-    return Listing(named | function, Table(rows_of(columns), len(whole), notes or None))
+    return Listing(named | function, Table(columns, len(whole), notes))
 
 
 def _near(offsets: Column, sampled: Column) -> Column:

@@ -1,91 +1,93 @@
 """Branch sites ranked by mispredictions, and where the indirect ones went."""
 
+from functools import partial
+
 import numpy as np
 
-from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.aggregates.instructions import Instructions
-from perfspe.analysis.aggregates.profile import Outcomes
-from perfspe.analysis.passes import Passes, refuse
-from perfspe.analysis.views.code import Code
-from perfspe.analysis.views.table import (
-    Columns,
-    Table,
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.metrics import METRIC
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.tables import (
     heaviest_in_each,
-    known,
-    nest,
+    names,
+    numbers,
     positions,
     ranked,
     ratio,
-    rows_of,
+    subtables,
     sum_by,
 )
+from perfspe.analysis.views.code import Code
+from perfspe.analysis.views.lacks import lacking, refuse
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
-from perfspe.columns.numbering import per_distinct
+from perfspe.columns.table import Columns, Table
 from perfspe.samples.rows import SpeRows
-from perfspe.spe.operations import Class, operation
+from perfspe.spe.operations import Class, codes_with, operation
 from perfspe.spe.packets import Slot
 
-_NO_BRANCHES = "no branches; record with: perf record -e arm_spe/branch_filter=1/, or with no filter"
 _NO_EVENTS = "No branch has an events packet, so the order is by samples; perfspe dump shows the packets."
+_MISPREDICTED = METRIC["mispredicted"]
 
 
 class _Branches:
     def __init__(self, scan: Scan) -> None:
         self.sites = Code(scan)
-        self._targets = Instructions(scan.machine.locator)
-        self._jumps = GroupBy(2)
-        self._is_indirect = per_distinct(lambda code: "indirect" in operation(code).flags, 1, np.bool_)
+        self._jumps = Profile("site", *INSTRUCTION_KEYS, distributions=())
 
     def add(self, rows: SpeRows) -> None:
         if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
             return
-        sites, spe = self.sites.instructions.number(rows), rows.spe
-        self.sites.profile.add(sites, rows)
-        jumped = self._is_indirect(spe.op) & spe.has(Slot.TARGET) & ~spe.event("not-taken")
+        sites, spe = self.sites.profile.add(rows, *instruction_keys(rows)), rows.spe
+        jumped = codes_with("indirect").take(spe.op) & spe.has(Slot.TARGET) & ~spe.event("not-taken")
         if len(rows := rows.where(jumped)):
-            self._jumps.add(
-                [sites[jumped], self._targets.number(rows, rows.locate(rows.spe.target))],
-                samples=1,
-                judged=rows.spe.has(Slot.EVENTS),
-                mispredicted=rows.spe.event("mispredict"),
-            )
+            keys, first = instruction_keys(rows, rows.locate(rows.spe.target))
+            self._jumps.add(rows, [sites[jumped], *keys], first)
+
+    def merge(self, other: "_Branches") -> None:
+        self._jumps.merge(other._jumps, site=self.sites.profile.merge(other.sites.profile))
 
     def targets(self, row_of: Column, count: int, most: int | None) -> Columns:
-        jumps = np.flatnonzero(row_of.take(self._jumps.key(0)) >= 0)
-        rows, samples = row_of.take(self._jumps.key(0)[jumps]), self._jumps.sum("samples")[jumps]
-        shown = heaviest_in_each(rows, most, samples)
-        judged, missed = (self._jumps.sum(name)[jumps[shown]] for name in ("judged", "mispredicted"))
-        columns = self._targets.describe(self._jumps.key(1)[jumps[shown]]) | {
-            "samples": samples[shown].tolist(),
-            "share": ratio(samples[shown], sum_by(rows, samples, count)[rows[shown]]),
-            "mispredicted": known(missed, judged),
+        jumps = self._jumps.items
+        rows = row_of.take(jumps.key("site"))
+        wanted = np.flatnonzero(rows >= 0)
+        samples = self._jumps.by_item("samples")
+        weights = (weight[wanted] for weight in (samples, *jumps.tie_breakers()))
+        shown = wanted[heaviest_in_each(rows[wanted], most, *weights)]
+        figures = Figures(self._jumps, self.sites.basis, positions(shown, len(jumps)), len(shown))
+        columns = Instructions(self.sites.instructions.locator, jumps).describe(shown) | {
+            "samples": numbers(samples[shown]),
+            "share": ratio(samples[shown], sum_by(rows[wanted], samples[wanted], count)[rows[shown]]),
+            "mispredicted": figures.branching()["mispredicted"],
         }
-        return {
-            "target_count": np.bincount(rows, minlength=count).tolist(),
-            "targets": nest(rows[shown], rows_of(columns), count),
-        }
+        counts = np.bincount(rows[wanted], minlength=count)
+        return {"target_count": numbers(counts), "targets": subtables(rows[shown], columns, counts)}
 
 
 def branches(scan: Scan, top: int | None, most_targets: int | None = None) -> Passes[Table]:
-    found = _Branches(scan)
-    yield found.add
-    code, count = found.sites, len(found.sites.instructions)
+    found = yield from filled(partial(_Branches, scan))
+    code = found.sites
+    profile, count = code.profile, len(code.profile)
     if not count:
-        refuse(scan, Slot.TARGET, _NO_BRANCHES)
-    every = Outcomes(code.profile, np.arange(count), count)
-    chosen = ranked(top, every.tally(every.event("mispredict")), every.total(every.samples))
+        refuse(scan, Slot.TARGET, lacking(scan, "branches", Class.BRANCH))
+    every = profile.outcomes()
+    missed = profile.by_item("samples", code.basis.counted(_MISPREDICTED, every))
+    chosen = ranked(top, missed, profile.by_item("samples"), *profile.items.tie_breakers())
     row_of = positions(chosen, count)
-    outcomes = Outcomes(code.profile, row_of, len(chosen))
-    commonest = outcomes.op[heaviest_in_each(outcomes.row, 1, outcomes.samples)]
+    figures = Figures(profile, code.basis, row_of, len(chosen))
+    ops = figures.outcomes.op
+    commonest = ops[heaviest_in_each(figures.row, 1, figures.samples, ops)]
     columns = (
         code.instructions.describe(chosen)
-        | {"type": [_type_name(op) for op in commonest.tolist()]}
-        | outcomes.latency()
-        | outcomes.branching()
+        | {"type": names(map(_type_name, commonest.tolist()))}
+        | figures.latency()
+        | figures.branching()
+        | figures.estimates()
         | found.targets(row_of, len(chosen), most_targets)
     )
-    return Table(rows_of(columns), count, _NO_EVENTS if count and not every.has(Slot.EVENTS).any() else None)
+    return Table(columns, count, _NO_EVENTS if count and not every.has(Slot.EVENTS).any() else None)
 
 
 def _type_name(code: int) -> str:

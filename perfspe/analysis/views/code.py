@@ -1,49 +1,37 @@
 """The profile of every sampled instruction, which `hotspots`, `branches` and `annotate` read."""
 
-import numpy as np
+from functools import partial
 
-from perfspe.analysis.aggregates.instructions import Instructions
 from perfspe.analysis.aggregates.profile import Profile
-from perfspe.analysis.passes import Passes
-from perfspe.analysis.views.table import heaviest_in_each, positions, ranked, sum_by
-from perfspe.arrays import Column
+from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.metrics import Basis
+from perfspe.analysis.passes import Passes, filled
 from perfspe.capture.scan import Scan
 from perfspe.columns.batch import lazy
-from perfspe.columns.numbering import Numbering
 from perfspe.samples.rows import SpeRows
 
 
 class Code:
+    """Read `instructions` and `basis` after the pass."""
+
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
-        self.instructions = Instructions(scan.machine.locator)
-        self.profile = Profile(scan.machine)
+        self.profile = Profile(*INSTRUCTION_KEYS)
 
     def add(self, rows: SpeRows) -> None:
-        self.profile.add(self.instructions.number(rows), rows)
+        self.profile.add(rows, *instruction_keys(rows))
+
+    def merge(self, other: "Code") -> None:
+        self.profile.merge(other.profile)
 
     @lazy
-    def weights(self) -> tuple[Column, Column]:
-        """Each instruction's total latency and samples. Read it after the pass."""
-        return self.profile.weights(len(self.instructions))
+    def instructions(self) -> Instructions:
+        return Instructions(self.scan.machine.locator, self.profile.items)
 
-
-class Ranking:
-    """The `top` groups of instructions with the most latency; instructions with equal keys are a group."""
-
-    def __init__(self, code: Code, top: int | None, *keys: Column) -> None:
-        groups = Numbering(len(keys)).number(*keys) if keys else np.arange(len(code.instructions))
-        self.count = int(groups.max(initial=-1)) + 1
-        chosen = ranked(top, *(sum_by(groups, weight, self.count) for weight in code.weights))
-        self.row_of: Column = positions(chosen, self.count).take(groups)
-        """Each instruction's row, or -1."""
-        members = np.flatnonzero(self.row_of >= 0)
-        weights = (weight[members] for weight in code.weights)
-        self.hottest: Column = members[heaviest_in_each(self.row_of[members], 1, *weights)]
-        """Each row's hottest instruction."""
+    @lazy
+    def basis(self) -> Basis:
+        return Basis.of(self.scan)
 
 
 def profile_code(scan: Scan) -> Passes[Code]:
-    code = Code(scan)
-    yield code.add
-    return code
+    return filled(partial(Code, scan))

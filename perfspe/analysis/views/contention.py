@@ -3,11 +3,15 @@
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.views.accesses import Accesses
-from perfspe.analysis.views.table import sum_by
+from perfspe.analysis.aggregates.heaviest import Sieve
+from perfspe.analysis.ranking import Order
+from perfspe.analysis.tables import sum_by
+from perfspe.analysis.views.accesses import Accesses, accesses_of
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.columns.numbering import Numbering
+from perfspe.samples.outcomes import Outcomes
+from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
@@ -43,49 +47,53 @@ class LineAccesses:
         return np.where(self.rows.tid > 0, self.rows.tid, -2 - self.rows.cpu)
 
     @lazy
-    def from_peer(self) -> Mask:
-        """Loads served from a peer's cache or a modified line."""
-        codes = self.rows.source
-        listed = np.array([source.peer or source.modified for source in self.rows.machine.sources.values])
-        return (listed.take(codes) | self.spe.event("snooped")) & self.spe.is_a(Class.LOAD)
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.rows.outcome)
 
     @lazy
-    def maybe_remote_memory(self) -> Mask:
-        """Arm's code for "remote" covers the other chip's memory as well as its caches."""
-        codes, sources = self.rows.source, self.rows.machine.sources.values
-        vague = np.array([source.remote and not source.level and not source.modified for source in sources])
-        return vague.take(codes) & ~self.spe.event("snooped")
+    def from_peer(self) -> Mask:
+        return from_peer(self.outcomes)
 
-    def sums(self) -> dict[str, Column | int]:
-        timed = self.spe.has(Slot.TOTAL)
-        return {
-            "samples": 1,
-            "writes": self.accesses.writes,
-            "timed": timed,
-            "lat": self.spe.lat,
-            "peer_loads": self.from_peer,
-            "peer_timed": self.from_peer & timed,
-            "peer_lat": self.spe.lat * self.from_peer,
-        }
+
+def from_peer(outcomes: Outcomes) -> Mask:
+    """Loads served from a peer's cache or a modified line."""
+    listed = outcomes.served(lambda source: source.peer or source.modified)
+    return (listed | outcomes.event("snooped")) & outcomes.is_a(Class.LOAD)
 
 
 class Contention:
-    def __init__(self) -> None:
-        self.lines = GroupBy(2)
-        self._touches = GroupBy(3)
+    """Who touched which bytes of the lines that pass the sieve."""
 
-    def add(self, touching: LineAccesses) -> None:
-        from_cache = touching.from_peer & ~touching.maybe_remote_memory
-        lines = self.lines.add([touching.space, touching.line], (), from_cache=from_cache, **touching.sums())
-        self._touches.add(
-            [lines, touching.offset, touching.actor],
+    def __init__(self, sieve: Sieve, shift: int, order: Order) -> None:
+        self._sieve, self._shift, self._order = sieve, shift, order
+        self.lines = GroupBy("space", "line")
+        self._touches = GroupBy("line", "offset", "actor")
+
+    def add(self, rows: SpeRows) -> None:
+        touching = sifted(rows, self._sieve, self._shift)
+        outcomes, peer = touching.outcomes, touching.from_peer
+        is_certain = outcomes.event("snooped") | outcomes.served(lambda source: source.modified)
+        # Arm's code for "remote" also covers the other chip's memory, and its code 10 the cluster's own L3.
+        maybe_memory = outcomes.served(lambda source: source.remote and not source.level) & ~is_certain
+        maybe_shared_cache = outcomes.served(lambda source: source.maybe_shared_cache) & ~is_certain
+        lines = self.lines.add(
+            [touching.space, touching.line],
             writes=touching.accesses.writes,
-            peer_loads=touching.from_peer,
+            peer_loads=peer,
+            peer_cycles=getattr(touching.spe, self._order.latency) * peer,
+            from_holder=peer & ~maybe_memory & ~maybe_shared_cache,
+            from_far=peer & maybe_memory,
         )
+        self._touches.add(
+            [lines, touching.offset, touching.actor], writes=touching.accesses.writes, peer_loads=peer
+        )
+
+    def merge(self, other: "Contention") -> None:
+        self._touches.merge(other._touches, line=self.lines.merge(other.lines))
 
     def judge(self, records_writes: bool) -> tuple[Mask, Column]:
         """Which lines are contended, and how many peer loads of each were of data that is really shared."""
-        line, offset, actor = map(self._touches.key, range(3))
+        line, offset, actor = self._touches.key_columns()
         wrote, count = self._touches.sum("writes") > 0, len(self.lines)
         spot, user = Numbering(2).number(line, offset), Numbering(2).number(line, actor)
         line_of_user = np.zeros(user.max(initial=-1) + 1, np.int64)
@@ -99,8 +107,14 @@ class Contention:
         is_true = np.where(other_writes_line, other_writes_here, other_touches_here)
 
         sums = self.lines.sum
-        changes_hands = (sums("from_cache") > 0) | (sums("writes") > 0) | (not records_writes)
-        contended = (
-            (sums("peer_loads") > 0) & (np.bincount(line_of_user, minlength=count) > 1) & changes_hands
-        )
+        changes_hands = (sums("from_holder") > 0) | (sums("writes") > 0)
+        if not records_writes:
+            changes_hands |= sums("from_far") > 0
+        has_rivals = np.bincount(line_of_user, minlength=count) > 1
+        contended = (sums("peer_loads") > 0) & has_rivals & changes_hands
         return contended, sum_by(line, self._touches.sum("peer_loads") * is_true, count)
+
+
+def sifted(rows: SpeRows, sieve: Sieve, shift: int) -> LineAccesses:
+    every = LineAccesses(accesses_of(rows), shift)
+    return every.where(sieve.passes(every.line))

@@ -1,16 +1,18 @@
 """Data accesses by time and address. Only blocks of addresses that were sampled get a row."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.passes import Passes
-from perfspe.analysis.views.accesses import RECORD_ACCESSES, Accesses, accesses_of
-from perfspe.analysis.views.table import Row, known, ranked, rows_of
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.tables import addresses, ids, names, ranked
+from perfspe.analysis.views.accesses import Accesses, accesses_of, witnessed
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
+from perfspe.columns.table import Row, Table, Type, Values
 from perfspe.locate.variables import mapping_names
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.packets import Slot
@@ -18,7 +20,7 @@ from perfspe.spe.packets import Slot
 BANDS, SLICES = 48, 80
 _FINEST_SHIFT, _COARSEST_SHIFT = 6, 30
 _MOST_BLOCKS = 1 << 12
-_NO_TIMES = f"No data addresses with timestamps; {RECORD_ACCESSES}, and with ts_enable=1"
+_NO_TIMES = "No access has both a data address and a timestamp; perfspe info says what the capture lacks."
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,57 @@ class _Extent:
     """The sampled blocks, which double in size while they are too many, and the sampled times."""
 
     def __init__(self) -> None:
-        self.blocks, self.shift = GroupBy(2), _FINEST_SHIFT
+        self.blocks, self.shift = GroupBy("space", "block"), _FINEST_SHIFT
         self.times: list[int] = []
 
     def add(self, rows: SpeRows) -> None:
         if len(accesses := _timed(rows)):
             spe, times = accesses.spe, accesses.rows.time
-            firsts = [spe.addr, accesses.rows.merge_time, accesses.pid]
-            self.blocks.add([accesses.space, spe.addr >> self.shift], firsts, samples=1, lat=spe.lat)
+            self.blocks.add(
+                [accesses.space, spe.addr >> self.shift], accesses.witness, samples=1, cycles=spe.own_lat
+            )
             self.times += [int(times.min()), int(times.max())]
             self.coarsen(_MOST_BLOCKS)
 
+    def merge(self, other: "_Extent") -> None:
+        for extent, rival in ((self, other), (other, self)):
+            while extent.shift < rival.shift:
+                extent._double()
+        self.blocks.merge(other.blocks)
+        self.times += other.times
+        self.coarsen(_MOST_BLOCKS)
+
     def coarsen(self, most: int) -> None:
         while len(self.blocks) > most and self.shift < _COARSEST_SHIFT:
-            old, self.blocks, self.shift = self.blocks, GroupBy(2), self.shift + 1
-            # The heavier half comes first, so that it names the block.
-            order = ranked(None, old.sum("lat"))
-            keys, firsts = (
-                [old.key(0)[order], old.key(1)[order] >> 1],
-                [old.first(n)[order] for n in range(3)],
-            )
-            self.blocks.add(keys, firsts, samples=old.sum("samples")[order], lat=old.sum("lat")[order])
+            self._double()
+
+    def _double(self) -> None:
+        old, self.blocks, self.shift = self.blocks, GroupBy("space", "block"), self.shift + 1
+        self.blocks.add([old.key("space"), old.key("block") >> 1], old.firsts(), **old.sums())
+
+
+class _Grid:
+    """Sums by band and slice. The last band takes the blocks that are not shown."""
+
+    def __init__(self, spaces: Column, blocks: Column, extent: _Extent) -> None:
+        self._bands, self._shift = len(blocks), extent.shift
+        self._start, self._end = min(extent.times), max(extent.times)
+        self._band_of = Numbering(2)
+        self._band_of.number(spaces, blocks)
+        self.sums = np.zeros((2, (self._bands + 1) * SLICES), np.int64)
+
+    def add(self, rows: SpeRows) -> None:
+        accesses = _timed(rows)
+        bands = np.minimum(
+            self._band_of.number(accesses.space, accesses.spe.addr >> self._shift), self._bands
+        )
+        elapsed = (accesses.rows.time - self._start) / (self._end - self._start + 1)
+        cells = bands * SLICES + np.minimum(elapsed * SLICES, SLICES - 1).astype(np.int64)
+        np.add.at(self.sums[0], cells, 1)
+        np.add.at(self.sums[1], cells, accesses.spe.own_lat.view(np.int64))
+
+    def merge(self, other: "_Grid") -> None:
+        self.sums += other.sums
 
 
 def _timed(rows: SpeRows) -> Accesses:
@@ -66,38 +98,24 @@ def _timed(rows: SpeRows) -> Accesses:
 
 
 def heat_map(scan: Scan) -> Passes[HeatMap]:
-    extent = _Extent()
-    yield extent.add
+    extent = yield from filled(_Extent)
     if not extent.times:
         return HeatMap(note=_NO_TIMES)
     extent.coarsen(BANDS)
-    blocks, shift, start, end = extent.blocks, extent.shift, min(extent.times), max(extent.times)
-    chosen = ranked(BANDS, blocks.sum("lat"), blocks.sum("samples"))
-    chosen = chosen[np.lexsort((blocks.key(1)[chosen], blocks.key(0)[chosen]))]
-    band_of = Numbering(2)
-    band_of.number(blocks.key(0)[chosen], blocks.key(1)[chosen])
-    # The last band takes the blocks that are not shown.
-    samples, latency = np.zeros((2, (len(chosen) + 1) * SLICES), np.int64)
-
-    def add(rows: SpeRows) -> None:
-        accesses = _timed(rows)
-        bands = np.minimum(band_of.number(accesses.space, accesses.spe.addr >> shift), len(chosen))
-        elapsed = (accesses.rows.time - start) / (end - start + 1)
-        cells = bands * SLICES + np.minimum(elapsed * SLICES, SLICES - 1).astype(np.int64)
-        np.add.at(samples, cells, 1)
-        np.add.at(latency, cells, accesses.spe.lat.view(np.int64))
-
-    def first(index: int) -> Column:
-        return blocks.first(index)[chosen]
-
-    yield add
+    blocks = extent.blocks
+    chosen = ranked(BANDS, blocks.sum("cycles"), blocks.sum("samples"), *blocks.tie_breakers())
+    chosen = chosen[np.lexsort((blocks.key("block")[chosen], blocks.key("space")[chosen]))]
+    spaces, numbered = (key[chosen] for key in blocks.key_columns())
+    grid = yield from filled(partial(_Grid, spaces, numbered, extent))
+    samples, latency = grid.sums.reshape(2, -1, SLICES)[:, :-1].tolist()
     columns = {
-        "address": (blocks.key(1)[chosen].view(np.uint64) << shift).tolist(),
-        "pid": known(first(2), first(2) >= 0),
-        "mapping": mapping_names(
-            scan.machine.locator, blocks.key(0)[chosen], first(0).view(np.uint64), first(1)
-        ),
-        "samples": samples.reshape(-1, SLICES)[:-1].tolist(),
-        "latency": latency.reshape(-1, SLICES)[:-1].tolist(),
+        "address": addresses(numbered << extent.shift),
+        "pid": ids(blocks.first("pid")[chosen]),
+        "mapping": names(mapping_names(scan.machine.locator, *witnessed(blocks, chosen))),
+        "samples": Values(Type.NESTED, samples),
+        "latency": Values(Type.NESTED, latency),
     }
-    return HeatMap(rows_of(columns), 1 << shift, len(blocks), end - start, scan.machine.clock.calibrated)
+    duration = max(extent.times) - min(extent.times)
+    return HeatMap(
+        Table(columns).rows, 1 << extent.shift, len(blocks), duration, scan.machine.clock.calibrated
+    )

@@ -1,18 +1,16 @@
-"""Instructions, functions, binaries or source lines, ranked by total latency."""
+"""Instructions, functions, binaries or source lines, ranked by latency."""
 
 from enum import StrEnum
 
 import numpy as np
 
-from perfspe.analysis.aggregates.profile import Outcomes
-from perfspe.analysis.causes import causes
-from perfspe.analysis.views.code import Code, Ranking
-from perfspe.analysis.views.table import Table, rows_of
+from perfspe.analysis.causes import cause
+from perfspe.analysis.ranking import Order, Ranking, latency_note
+from perfspe.analysis.tables import joined_notes
+from perfspe.analysis.views.code import Code
 from perfspe.arrays import Column
-from perfspe.columns.numbering import Catalog
-from perfspe.symbols import Frames
+from perfspe.columns.table import Table
 
-_NO_LATENCY = "No record has a latency counter, so the order is by samples; perfspe dump shows the packets."
 _NO_LINES = "No source lines were found, so these are functions; build with -g, or give --symfs."
 
 
@@ -23,21 +21,25 @@ class By(StrEnum):
     SRCLINE = "srcline"
 
 
-def hotspots(code: Code, by: By, top: int | None) -> Table:
+def hotspots(code: Code, by: By, top: int | None, order: Order = Order.OWN) -> Table:
     keys = _keys(code, by)
-    ranking = Ranking(code, top, *keys)
-    outcomes = Outcomes(code.profile, ranking.row_of, len(ranking.hottest))
-    rows = rows_of(
+    ranking = Ranking(code.profile, top, order, *keys)
+    figures = ranking.figures(code.basis)
+    columns = (
         code.instructions.describe(ranking.hottest)
-        | outcomes.latency()
-        | outcomes.split()
-        | outcomes.misses()
-        | outcomes.main_source()
-        | {"cause": causes(outcomes)}
+        | figures.latency()
+        | figures.split()
+        | figures.misses()
+        | figures.branching()
+        | figures.per_thousand()
+        | figures.main_source()
+        | cause(figures)
+        | figures.estimates()
     )
-    if rows and rows[0]["lat_total"] is None:
-        return Table(rows, ranking.count, _NO_LATENCY)
-    return Table(rows, ranking.count, _NO_LINES if rows and by == By.SRCLINE and not keys[0].any() else None)
+    lacks_lines = ranking.count and by == By.SRCLINE and not keys[0].any()
+    return Table(
+        columns, ranking.count, joined_notes(latency_note(code.profile), _NO_LINES if lacks_lines else None)
+    )
 
 
 def _keys(code: Code, by: By) -> list[Column]:
@@ -48,7 +50,10 @@ def _keys(code: Code, by: By) -> list[Column]:
         return [instructions.dso]
     if by == By.SYM:
         return [instructions.dso, instructions.symbols]
-    catalog: Catalog[Frames] = Catalog(())
-    found = instructions.locator.frames(instructions.dso, instructions.offset)
-    lines = np.array([catalog.number(frames[:1]) for frames in found], np.int64)
+    found = [
+        frames[0][:2] if frames else ("", 0)
+        for frames in instructions.locator.frames(instructions.dso, instructions.offset)
+    ]
+    ranks = {line: rank for rank, line in enumerate(sorted({("", 0), *found}))}
+    lines = np.array([ranks[line] for line in found], np.int64)
     return [lines, instructions.dso, np.where(lines, 0, instructions.symbols)]

@@ -1,24 +1,39 @@
 """Where loads were served, and which data cost the most."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from perfspe.analysis.aggregates.profile import Outcomes, Profile
-from perfspe.analysis.passes import Passes, refuse
-from perfspe.analysis.views.accesses import RECORD_ACCESSES, accesses_of, shift_of
-from perfspe.analysis.views.data import Data
-from perfspe.analysis.views.numa import Numa
-from perfspe.analysis.views.table import Table, positions, ranked, ratio, rows_of, sum_by
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.aggregates.heaviest import Sieve
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.causes import cause
+from perfspe.analysis.figures import Figures, source_names
+from perfspe.analysis.metrics import METRIC, Basis
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
+from perfspe.analysis.tables import addresses, ids, joined_notes, names, numbers, ratio
+from perfspe.analysis.views.accesses import shift_of, witnessed, writes
+from perfspe.analysis.views.data import NO_ADDRESS, NOT_A_LOAD, Atlas, Blocks, Data
+from perfspe.analysis.views.lacks import lacking, refuse, sentence
+from perfspe.analysis.views.numa import NOT_PLACED
+from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
-from perfspe.samples.rows import SpeRows
+from perfspe.columns.table import Columns, Table, Type, Values
+from perfspe.locate.variables import NO_VARIABLE, mapping_names
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
-_NO_LOADS = "No loads; record with: perf record -e arm_spe/load_filter=1/, or with no filter"
 _NO_WALKS = "No sampled access had a TLB walk."
 _NO_TLB_EVENTS = "No access has a TLB event, so walks are unknown."
-_NO_SOURCES = "No load has a data source packet. No recording option adds it: the core must implement it."
+_NO_SOURCES = (
+    "No load has a data source packet, so the levels come from the event bits. "
+    "No recording option adds it: the core must implement it."
+)
+_NO_VARIABLES = "No sampled address lies in a named global variable."
+_UNMAPPED = "Some addresses lie in no recorded mapping"
+_NO_CPUS = "Some records have no CPU, so their node is unknown; record without --per-thread."
 
 
 @dataclass(frozen=True)
@@ -32,52 +47,145 @@ class Memory:
     numa: Table
 
 
-def memory(scan: Scan, top: int | None, page_size: int = 4096, line_size: int = 64) -> Passes[Memory]:
-    machine = scan.machine
-    data = Data(machine, shift_of("--page-size", page_size), shift_of("--line-size", line_size))
-    loads, numa = Profile(machine), Numa(scan.file)
+def memory(
+    scan: Scan, top: int, page_size: int = 4096, line_size: int = 64, order: Order = Order.OWN
+) -> Passes[Memory]:
+    shifts = {"page": shift_of("--page-size", page_size), "line": shift_of("--line-size", line_size)}
+    atlas = Atlas(scan, shifts, order)
+    data = yield from filled(partial(Data, atlas))
+    if not len(data.profile):
+        refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
+        return Memory(*[Table()] * 7)
+    tables = _Tables(scan, atlas, data.profile, top)
+    if not tables.has_address.any():
+        return Memory(tables.levels(), *[Table(note="No load or store has a data address packet.")] * 6)
+    sieves = {kind: Sieve() for kind in shifts}
+    missed = {kind: data.blocks[kind].pick(sieves[kind], top, "cycles", "samples") for kind in shifts}
+    missed_walks = data.blocks["page"].pick(sieves["page"], top, "walks", "cycles", "samples")
+    profiles = (yield from filled(partial(Blocks, atlas, sieves))).profiles
+    pages, lines = (
+        Table(
+            tables.blocks(kind, profiles[kind]),
+            data.blocks[kind].count("samples"),
+            _too_many(data, kind, missed[kind], "cycles"),
+        )
+        for kind in shifts
+    )
+    walks = profiles["page"].by_item("samples", profiles["page"].outcomes().event("tlb-miss"))
+    walked = Table(
+        tables.blocks("page", profiles["page"], walks),
+        data.blocks["page"].count("walks"),
+        _too_many(data, "page", missed_walks, "walks"),
+    )
+    if not walked.rows:
+        walked = replace(
+            walked, note=_NO_WALKS if tables.basis.reports(METRIC["tlb_misses"]) else _NO_TLB_EVENTS
+        )
+    return Memory(tables.levels(), tables.variables(), tables.mappings(), pages, lines, walked, tables.numa())
 
-    def add(rows: SpeRows) -> None:
-        if len(loading := rows.where(rows.spe.is_a(Class.LOAD))):
-            loads.add(loading.source, loading)
-        if len(accesses := accesses_of(rows)):
-            data.add(accesses)
-            numa.add(accesses)
 
-    yield add
-    if not len(data):
-        if not len(loads.groups):
-            refuse(scan, Slot.DATA, f"no loads or stores; {RECORD_ACCESSES}")
-            return Memory(*[Table()] * 7)
-        return Memory(_levels(loads, top), *[Table(note=f"No data addresses; {RECORD_ACCESSES}")] * 6)
-    if data.begin_recount():
-        yield lambda rows: data.recount(accesses_of(rows))
-    walked = data.blocks("page", top, "tlb_misses")
-    return Memory(
-        _levels(loads, top),
-        data.variables(top),
-        data.mappings(top),
-        data.blocks("page", top),
-        data.blocks("line", top),
-        walked if walked.rows else replace(walked, note=_NO_WALKS if data.reports("tlb") else _NO_TLB_EVENTS),
-        numa.table(top, data.reports("llc")),
+def _too_many(data: Data, kind: str, missed: int, unit: str) -> str | None:
+    if data.blocks[kind].is_exact:
+        return None
+    return (
+        f"There were too many {kind}s to hold. The figures are exact, "
+        f"but {kind}s with up to {missed:,} {unit} may be missing."
     )
 
 
-def _levels(loads: Profile, top: int | None) -> Table:
-    if not len(loads.groups):
-        return Table(note=_NO_LOADS)
-    sources = loads.machine.sources.values
-    names = list(dict.fromkeys(source.name for source in sources))
-    name_of = np.array([names.index(source.name) for source in sources])
-    cycles, samples = (sum_by(name_of, weight, len(names)) for weight in loads.weights(len(sources)))
-    count = int(np.count_nonzero(samples))
-    chosen = ranked(top, cycles, samples)[:count]
-    row_of = positions(chosen, len(names)).take(name_of)
-    columns = {
-        "source": [names[index] for index in chosen.tolist()],
-        **Outcomes(loads, row_of, len(chosen)).latency(),
-        "share": ratio(samples[chosen], int(samples.sum())),
-        "histogram": loads.latencies.histograms(row_of, len(chosen)),
-    }
-    return Table(rows_of(columns), count, None if samples[1:].any() else _NO_SOURCES)
+def _figures(figures: Figures) -> Columns:
+    written = {"writes": numbers(figures.tally(writes(figures.outcomes)))}
+    return figures.latency() | written | figures.misses() | cause(figures) | figures.estimates()
+
+
+class _Tables:
+    def __init__(self, scan: Scan, atlas: Atlas, profile: Profile, top: int) -> None:
+        self._scan, self._atlas, self._profile, self._top = scan, atlas, profile, top
+        self._key = profile.items.key
+        self.basis = Basis.of(scan)
+        self.has_address = self._key("map") != NO_ADDRESS
+        self._wholes = latency_totals(profile, self.has_address)
+
+    def _rank(self, among: Column, *keys: str) -> Ranking:
+        return Ranking(self._profile, self._top, self._atlas.order, *map(self._key, keys), among=among)
+
+    def levels(self) -> Table:
+        is_load = self._key("level") != NOT_A_LOAD
+        if not is_load.any():
+            return Table(note=sentence(lacking(self._scan, "loads", Class.LOAD)))
+        ranking = self._rank(is_load, "level")
+        figures, loads = ranking.figures(self.basis), int(self._profile.by_item("samples")[is_load].sum())
+        is_skewed = self.basis.sampling.picks_by_outcome([Class.LOAD])
+        columns = {
+            "source": source_names(self._key("level")[ranking.hottest]),
+            **figures.latency(),
+            "share": ratio(figures.total(figures.samples), 0 if is_skewed else loads),
+            "histogram": Values(Type.NESTED, figures.distributions("lat").histograms()),
+            "own_histogram": Values(Type.NESTED, figures.distributions("own_lat").histograms()),
+            **cause(figures),
+            **figures.estimates(),
+        }
+        lacks_sources = not self._scan.counts.has(Slot.SOURCE)
+        return Table(
+            columns, ranking.count, joined_notes(_NO_SOURCES * lacks_sources, latency_note(self._profile))
+        )
+
+    def variables(self) -> Table:
+        variables, ranking = (
+            self._atlas.variables,
+            self._rank(self._key("variable") != NO_VARIABLE, "variable"),
+        )
+        where = witnessed(self._profile.items, ranking.hottest)
+        found, offsets = variables.find(*where)
+        described = variables.describe(found)
+        columns = {
+            "variable": names(described["variable"]),
+            "dso": names(described["dso"]),
+            "size": Values(Type.NUMBER, described["size"]),
+            "address": addresses(where[1] - offsets),
+            **_figures(ranking.figures(self.basis, self._wholes)),
+        }
+        return Table(columns, ranking.count, None if ranking.count else _NO_VARIABLES)
+
+    def mappings(self) -> Table:
+        maps, ranking = self._atlas.locator.maps, self._rank(self.has_address, "space", "map")
+        starts, ends = np.full(len(maps), ~np.uint64(0)), np.zeros(len(maps), np.uint64)
+        np.minimum.at(starts, self._atlas.same_map, maps["start"])
+        np.maximum.at(ends, self._atlas.same_map, maps["end"])
+        start, end = (own[self._key("map")[ranking.hottest]] for own in (starts, ends))
+        columns = self._owners(self._profile.items, ranking.hottest)
+        columns |= {"start": addresses(start, end), "size": numbers(end - start, end)}
+        has_data_maps = any(event.flag("mmap_data") for event in self._scan.file.events)
+        remedy = ", such as a stack that has grown." if has_data_maps else "; record with: perf record -d"
+        note = _UNMAPPED + remedy if None in columns["mapping"].items else None
+        return Table(columns | _figures(ranking.figures(self.basis)), ranking.count, note)
+
+    def blocks(self, kind: str, profile: Profile, lead: Column | None = None) -> Columns:
+        """Pages or lines."""
+        ranking, atlas = Ranking(profile, self._top, self._atlas.order, lead=lead), self._atlas
+        columns = {kind: addresses(profile.items.key("block")[ranking.hottest] << atlas.shifts[kind])}
+        columns |= self._owners(profile.items, ranking.hottest)
+        if kind == "line":
+            variables, _ = atlas.variables.find(*witnessed(profile.items, ranking.hottest))
+            columns["variable"] = names(atlas.variables.names(variables))
+        return columns | _figures(ranking.figures(self.basis, self._wholes))
+
+    def numa(self) -> Table:
+        ranking = self._rank(self._key("cpu_node") != NOT_PLACED, "cpu_node", "mem_node")
+        if not ranking.count:
+            return Table(note=self._atlas.nodes.why_none())
+        cpu_node, mem_node = (self._key(name)[ranking.hottest] for name in ("cpu_node", "mem_node"))
+        localities = np.where(cpu_node == mem_node, "local", "remote")
+        columns = {
+            "cpu_node": ids(cpu_node),
+            "mem_node": ids(mem_node),
+            "locality": numbers(localities, (cpu_node >= 0) & (mem_node >= 0), Type.NAME),
+            **_figures(ranking.figures(self.basis)),
+        }
+        return Table(columns, ranking.count, _NO_CPUS if (cpu_node < 0).any() else None)
+
+    def _owners(self, groups: GroupBy, chosen: Column) -> Columns:
+        return {
+            "pid": ids(groups.first("pid")[chosen]),
+            "mapping": names(mapping_names(self._atlas.locator, *witnessed(groups, chosen))),
+        }

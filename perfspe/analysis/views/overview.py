@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from perfspe.analysis.passes import Passes, filters_in_force, run_together
+from perfspe.analysis.passes import Passes, run_together
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
@@ -12,14 +12,15 @@ from perfspe.analysis.views.heat_map import HeatMap, heat_map
 from perfspe.analysis.views.hotspots import By, hotspots
 from perfspe.analysis.views.memory import Memory, memory
 from perfspe.analysis.views.sharing import sharing
-from perfspe.analysis.views.table import Table
 from perfspe.capture.health import Finding, findings
 from perfspe.capture.scan import Scan
+from perfspe.columns.table import Table
 from perfspe.errors import MissingDataError
 
 T = TypeVar("T")
 _FUNCTIONS = 5
 _DETAILS = 12
+_ROWS = 15
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class Overview:
 
     summary: Summary
     findings: list[Finding]
-    filters: dict[str, str]
     instructions: Table
     functions: Table
     listings: list[Listing]
@@ -45,7 +45,8 @@ def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
         return str(error)
 
 
-def overview(scan: Scan, top: int) -> Overview:
+def overview(scan: Scan, top: int | None) -> Overview:
+    top = top or _ROWS
     code, *views = run_together(
         scan,
         profile_code(scan),
@@ -56,4 +57,4 @@ def overview(scan: Scan, top: int) -> Overview:
     )
     tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
     listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
-    return Overview(summarize(scan), findings(scan), filters_in_force(scan), *tables, listings, *views)
+    return Overview(summarize(scan), findings(scan), *tables, listings, *views)

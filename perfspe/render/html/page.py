@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 
 from perfspe.analysis.views.heat_map import SLICES, HeatMap
 from perfspe.analysis.views.hotspots import By
-from perfspe.analysis.views.overview import Overview, overview
-from perfspe.capture.scan import Scan
-from perfspe.render.views import columns as fields
-from perfspe.render.views import panels as sections
+from perfspe.analysis.views.overview import Overview
+from perfspe.render.headings import duration_text, remarks
+from perfspe.render.views import columns, panels
 from perfspe.render.views.columns import Panel
 from perfspe.text import printable
 from perfspe.version import VERSION
 
-_ROWS = 15
 _SHADES = 9
 _TIME_MARKS = 4
 
@@ -29,12 +27,9 @@ class _Chapter(NamedTuple):
     """Or the reason that there is none."""
 
 
-def html_page(scan: Scan, top: int | None = None) -> str:
+def html_page(found: Overview) -> str:
     import jinja2
 
-    from perfspe.render.terminal.console import duration_text
-
-    found = overview(scan, top or _ROWS)
     template, style, script = (
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
@@ -55,7 +50,8 @@ def html_page(scan: Scan, top: int | None = None) -> str:
         darkest=_SHADES,
         slices=SLICES,
         moments=[duration_text(moment) if heat.in_nanoseconds else f"{moment:,} ticks" for moment in moments],
-        fields=fields,
+        fields=columns,
+        remarks=remarks(found.summary),
         duration_text=duration_text,
         sort_key=_sort_key,
     )
@@ -66,30 +62,30 @@ def html_page(scan: Scan, top: int | None = None) -> str:
 def _chapters(found: Overview) -> list[_Chapter]:
     memory, sharing, branches = found.memory, found.sharing, found.branches
     hotspots = [
-        sections.hotspot_section(found.instructions, By.IP),
-        sections.hotspot_section(found.functions, By.SYM),
+        panels.hotspot_section(found.instructions, By.IP),
+        panels.hotspot_section(found.functions, By.SYM),
     ]
     return [
         _Chapter("Hotspots", "Which code stalls, and why", hotspots),
         _Chapter(
             "Memory",
             "Where loads were served, and which data costs the most",
-            memory if isinstance(memory, str) else sections.memory_sections(memory),
+            memory if isinstance(memory, str) else panels.memory_sections(memory),
         ),
         _Chapter(
             "Sharing",
             "Cache lines that threads fight over",
-            sharing if isinstance(sharing, str) else [sections.sharing_section(sharing)],
+            sharing if isinstance(sharing, str) else [panels.sharing_section(sharing)],
         ),
         _Chapter(
             "Branches",
             "What the predictor gets wrong",
-            branches if isinstance(branches, str) else [sections.branch_section(branches)],
+            branches if isinstance(branches, str) else [panels.branch_section(branches)],
         ),
         _Chapter(
             "Code",
             "The hottest functions, annotated",
-            [*map(sections.listing_section, found.listings)]
+            [*map(panels.listing_section, found.listings)]
             or "No sample lies in a named function; give the binaries with --symfs.",
         ),
     ]

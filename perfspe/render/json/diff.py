@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from perfspe.analysis.diff.compare import Change, Comparison, Row
+from perfspe.analysis.diff.compare import Change, Comparison, FunctionChanges
 from perfspe.analysis.diff.gate import Failure
 from perfspe.render.json.report import summary_json
 
@@ -20,15 +20,15 @@ def diff_json(comparison: Comparison, top: int | None, failed: Sequence[Failure]
             for row in comparison.rows[:top]
         ],
         "failures": [
-            {"rule": str(rule), "sym": function.name, "dso": function.binary, "metric": change.metric.name}
+            {"rule": str(rule), "sym": function.name, "dso": function.binary, "metric": change.measure.name}
             | _change(change)
             for rule, function, change in failed
         ],
     }
 
 
-def _metrics(row: Row) -> dict[str, Any]:
-    return {change.metric.name.replace("-", "_"): _change(change) for change in row.changes}
+def _metrics(row: FunctionChanges) -> dict[str, Any]:
+    return {change.measure.name.replace("-", "_"): _change(change) for change in row.changes}
 
 
 def _change(change: Change) -> dict[str, Any]:

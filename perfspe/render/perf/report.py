@@ -1,6 +1,6 @@
 """A report in the plain layout of `perf report --stdio`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from perfspe.analysis.report.keys import SortKey
 from perfspe.arrays import Column
 from perfspe.capture.filters import Filters
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, literal
+from perfspe.columns.table import Values
 from perfspe.loops.protocol import Bytes
+from perfspe.render.labels import key_labels
 
 _ROWS_AT_ONCE = 1 << 13
 # The other keys pad themselves, even in the last column.
@@ -54,7 +56,7 @@ def report_text(report: Report, layout: PlainStyle, filters: Filters, lost: int)
         hint = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
         notes = "".join("# {}: {}\n".format(*single[key.name]) for key in report.keys if key.name in single)
         yield f"{hint * layout.hint}{notes}#\n# Total Lost Samples: {lost}\n#\n".encode()
-    labels = [_texts(key, own.texts, layout) for key, own in zip(report.keys, report.labels, strict=True)]
+    labels = _Labels(layout)
     for section in report.sections:
         if not layout.quiet:
             yield _title(report, section, filters).encode()
@@ -78,28 +80,33 @@ def _title(report: Report, section: EventTable, filters: Filters) -> str:
     return f"{title}# Event count (approx.): {total}\n#\n"
 
 
-class _Column(NamedTuple):
+class _TextColumn(NamedTuple):
     texts: Texts
     ids: Column
     width: int
 
 
-def _texts(key: SortKey, labels: Iterable[str], layout: PlainStyle) -> Texts:
-    if key.name == "cycles":
-        # perf prints them as a signed 16-bit number.
-        labels = (label if label == "-" else str((int(label) ^ 0x8000) - 0x8000) for label in labels)
-    return Texts.of(label.replace(layout.separator, ".") if layout.separator else label for label in labels)
+class _Labels:
+    """The tables of a report share the items of each key, so their text is made once."""
 
+    def __init__(self, layout: PlainStyle) -> None:
+        self._separator = layout.separator
+        self._latest: dict[str, tuple[Values, Texts]] = {}
 
-def _column(report: Report, section: EventTable, index: int, texts: Texts, layout: PlainStyle) -> _Column:
-    key, labels, ids = report.keys[index], report.labels[index], section.labels[index]
-    if key.name == "weight":
-        texts, ids = Texts.of(report.cells(section, index)), np.arange(len(ids))
-    lengths = texts.lengths() if labels.rooms is None else np.array(labels.rooms)
-    width = max(len(key.header), key.width, int(lengths[ids].max(initial=0)))
-    if labels.rooms is not None:
-        texts = _texts(key, (text.encode()[:width].decode(errors="ignore") for text in labels.texts), layout)
-    return _Column(texts, ids, width)
+    def column(self, key: SortKey, section: EventTable) -> _TextColumn:
+        values = section.table.columns[key.name]
+        if key.name not in self._latest or self._latest[key.name][0].items is not values.items:
+            labels = key_labels(key.name, values)
+            if self._separator:
+                labels = [label.replace(self._separator, ".") for label in labels]
+            self._latest[key.name] = values, Texts.of(labels)
+        texts = self._latest[key.name][1]
+        ids = np.arange(len(texts)) if values.picks is None else values.picks
+        longest = section.rooms.get(key.name, int(texts.lengths()[ids].max(initial=0)))
+        width = max(len(key.header), key.width, longest)
+        if key.name in section.rooms:
+            texts = Texts.of(text.encode()[:width].decode(errors="ignore") for text in texts.strings())
+        return _TextColumn(texts, ids, width)
 
 
 def _share_columns(section: EventTable, layout: PlainStyle) -> list[tuple[str, str, int]]:
@@ -110,13 +117,13 @@ def _share_columns(section: EventTable, layout: PlainStyle) -> list[tuple[str, s
 
 
 def _table(
-    report: Report, section: EventTable, layout: PlainStyle, labels: list[Texts], shown: list[int]
+    report: Report, section: EventTable, layout: PlainStyle, labels: _Labels, shown: list[int]
 ) -> Iterator[Bytes]:
     members, separator = len(section.events), layout.separator
     shares = _share_columns(section, layout)
     numbers = [(title, width * members) for title, _, width in shares]
     numbers += [("Samples", 12 * members)] * layout.counts
-    columns = [_column(report, section, index, texts, layout) for index, texts in enumerate(labels)]
+    columns = [labels.column(key, section) for key in report.keys]
     if not layout.quiet:
         titles = [title.rjust(width) for title, width in numbers]
         titles += [report.keys[index].header.ljust(columns[index].width) for index in shown]

@@ -10,45 +10,27 @@ from perfspe.arrays import Column
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal
 from perfspe.loops.protocol import Bytes
 from perfspe.render.perf.locations import LocationText
-from perfspe.samples.branches import FLAG_EVENTS, BranchType, branch_type
+from perfspe.samples.branches import FLAG_EVENTS, flags_name
 from perfspe.samples.data_source_text import data_src_text
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.synthesis import Samples, SpeSamples
-from perfspe.spe.events import EVENT
-from perfspe.spe.operations import Class, operation
 
 CALL_CHAIN, ADDR_NAMES = "call chain", "addr names"
 """Not fields that can be typed, but ways in which an event's `ip` and `addr` are shown."""
 
-_FLAG_NAMES = {
-    BranchType.COND: "jcc",
-    BranchType.CALL: "call",
-    BranchType.RET: "return",
-    BranchType.COND_CALL: "bco",
-    BranchType.COND_RET: "bro",
-}
 _FLAGS_WIDTH = 21
 # Stands on both sides of a `data_src` until it is padded. No name holds a control character.
 _MARK = "\0"
 _STACK_FIELDS = ("brstack", "brstacksym", "brstackoff")
 
 
-def flags_text(op_code: int, events: int) -> str:
-    op = operation(op_code)
-    if op.kind != Class.BRANCH:
-        return ""
-    kind = branch_type(op)
-    # perf has no name for these two, and spells out their flags only while they have no others.
-    is_nameless = kind in (BranchType.COND_CALL, BranchType.COND_RET) and events & FLAG_EVENTS
-    name = "" if is_nameless else _FLAG_NAMES.get(kind, "jmp")
-    outcomes = [
-        word for word, event in (("miss", "mispredict"), ("not_taken", "not-taken")) if events & EVENT[event]
-    ]
-    text = f"{name}/{','.join(outcomes)}/" if outcomes else name
-    if not events & EVENT["transactional"]:
-        return text
-    gap = _FLAGS_WIDTH - 2 - (1 if outcomes else len(name)) if len(text) + 2 < _FLAGS_WIDTH else 1
+def _flags_text(op_code: int, events: int) -> str:
+    name = flags_name(op_code, events)
+    if not name.endswith("()"):
+        return name
+    text = name.removesuffix("()")
+    gap = _FLAGS_WIDTH - 2 - (1 if "/" in text else len(text)) if len(name) < _FLAGS_WIDTH else 1
     return f"{text}{' ' * gap}()"
 
 
@@ -108,7 +90,7 @@ class SampleText:
         self._events = Texts.of(f"{' ' * (width - len(name.encode()))}{name}: " for name in names)
         self._layouts = list(dict.fromkeys(fields))
         self._layout_of_event = np.array([self._layouts.index(own) for own in fields])
-        self._flags = Labels(lambda op, events: f"  {flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
+        self._flags = Labels(lambda op, events: f"  {_flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
         self._data_src = Labels(lambda value: f"{_MARK}{value % (1 << 64):16x} {data_src_text(value)}{_MARK}")
 
     def pieces(self, samples: Samples) -> list[Piece]:

@@ -7,34 +7,10 @@ from perfspe.errors import OptionError
 from perfspe.perfdata import events
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.layouts import Sample
+from perfspe.samples.fields import FIELDS, names_of
 
-PERF_FIELDS = {
-    "comm": Sample(0),
-    "pid": Sample.TID,
-    "tid": Sample.TID,
-    "cpu": Sample.CPU,
-    "time": Sample.TIME,
-    "period": Sample(0),
-    "event": Sample(0),
-    "flags": Sample(0),
-    "addr": Sample.ADDR,
-    "data_src": Sample.DATA_SRC,
-    "weight": Sample.WEIGHT | Sample.WEIGHT_STRUCT,
-    "ins_lat": Sample.WEIGHT_STRUCT,
-    "retire_lat": Sample.WEIGHT_STRUCT,
-    "ip": Sample.IP,
-    "sym": Sample(0),
-    "symoff": Sample(0),
-    "dso": Sample(0),
-    "srcline": Sample(0),
-    "brstack": Sample.BRANCH_STACK,
-    "brstacksym": Sample.BRANCH_STACK,
-    "brstackoff": Sample.BRANCH_STACK,
-    "phys_addr": Sample.PHYS_ADDR,
-}
-"""In the order in which perf prints them, with the `sample_type` bits of which an event needs one."""
-
-OWN_FIELDS = ("lat", "issue_lat", "xlat_lat", "op", "events", "source", "el", "target", "prev_target")
+PERF_FIELDS = {name: field.in_perf for name, field in FIELDS.items() if field.in_perf is not None}
+OWN_FIELDS = [name for name in FIELDS if name not in PERF_FIELDS]
 
 _NOT_SUPPORTED = (
     *("trace", "dsoff", "iregs", "uregs", "bpf-output", "brstackinsn", "brstackinsnlen", "brstackdisasm"),
@@ -65,7 +41,7 @@ class FieldList:
             words = [word.strip() for word in option.split(",") if word.strip()]
             changes = [word for word in words if word[0] in "+-"]
             if not words:
-                raise OptionError(f"--fields: the list is empty; choose from: {_choices()}")
+                raise OptionError(f"--fields: the list is empty; choose from: {names_of(FIELDS)}")
             if changes and changes != words:
                 raise OptionError(
                     "--fields: give a list of fields, or changes such as +addr,-dso, but not both"
@@ -111,14 +87,10 @@ def is_sampled(name: str, sample_type: Sample) -> bool:
     return not PERF_FIELDS[name] or bool(PERF_FIELDS[name] & sample_type)
 
 
-def _choices() -> str:
-    return ", ".join([*PERF_FIELDS, *OWN_FIELDS])
-
-
 def _checked(name: str, absent_is_fine: bool = False) -> str:
-    if name in PERF_FIELDS or name in OWN_FIELDS or (absent_is_fine and name in _NOT_SUPPORTED):
+    if name in FIELDS or (absent_is_fine and name in _NOT_SUPPORTED):
         return name
     problem = (
         f"perf's field {name!r} is not supported" if name in _NOT_SUPPORTED else f"unknown field {name!r}"
     )
-    raise OptionError(f"--fields: {problem}; choose from: {_choices()}")
+    raise OptionError(f"--fields: {problem}; choose from: {names_of(FIELDS)}")

@@ -29,6 +29,7 @@ from perfspe.render.perf.samples import (
 from perfspe.render.perf.sideband import describe
 from perfspe.render.script.field_list import PERF_FIELDS, FieldList, is_sampled
 from perfspe.render.script.record_table import RecordTable
+from perfspe.samples.fields import FIELDS
 from perfspe.samples.itrace import INSTRUCTIONS, Itrace
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples
@@ -64,12 +65,13 @@ def script_text(scan: Scan, script: Script) -> Iterator[Bytes]:
     elif scan.file.sample_spans:
         streams.append(scan.recorded_samples())
     if scan.queues and itrace.groups:
-        streams.append(scan.spe_samples(itrace))
+        counters = any(FIELDS[name].counter_mark for name in script.fields.typed)
+        streams.append(scan.spe_samples(itrace, other_counters=counters))
     if script.time_format.relative:
         streams = _find_origin(scan, streams, script)
     layout: RecordTable | SampleText
     if script.fields.is_table:
-        layout = RecordTable(scan.machine, names, script.fields.table_columns, script.time_format)
+        layout = RecordTable(scan.machine, script.fields.table_columns, script.time_format)
         yield layout.header().encode() if script.table_header else b""
     else:
         layout = SampleText(scan.machine, names, fields, script.time_format)

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from perfspe.analysis.summary import Summary
+from perfspe.render.headings import duration_text, remarks
 
 _WIDTH_IN_A_PIPE = 120
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -121,13 +122,6 @@ def print_labelled(console: Console, entries: Sequence[tuple[Text, str]]) -> Non
             console.print(Text.assemble(lead, " " * (indent - lead.cell_len), line), soft_wrap=True)
 
 
-def duration_text(nanoseconds: int) -> str:
-    unit, scale = next(
-        (pair for pair in (("s", 1e9), ("ms", 1e6), ("us", 1e3)) if nanoseconds >= pair[1]), ("ns", 1)
-    )
-    return f"{nanoseconds / scale:,.{2 * (scale > 1)}f} {unit}"
-
-
 def print_summary(console: Console, summary: Summary, with_losses: bool = True) -> None:
     facts = {
         "host": summary.host,
@@ -145,5 +139,9 @@ def print_summary(console: Console, summary: Summary, with_losses: bool = True) 
             line = Text()
         line = Text("   ").join([line, fact] if line else [fact])
     console.print(line)
+    for label, text in remarks(summary).items():
+        console.print(
+            Text.assemble((f"{label} ", "dim"), (text, "yellow" if label == "recorded with" else ""))
+        )
     for loss in summary.losses if with_losses else ():
         console.print(Text.assemble(("lost: ", "bold red"), loss.message))

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from perfspe.analysis.inspection import EventFacts, Inspection
+from perfspe.capture.sampling import filters_among, terms_text
 from perfspe.render.json.report import summary_json
 from perfspe.render.terminal.console import Heading, print_labelled, print_summary, print_table
 
@@ -22,13 +23,10 @@ def _event_text(event: EventFacts) -> str:
     if event.spe_terms is None:
         facts.append(f"{event.samples:,} samples")
     else:
-        facts += [
-            f"{name}={value:#x}" if "event" in name else f"{name}={value}"
-            for name, value in event.spe_terms.items()
-        ]
-        facts += ["no filters"] * all(
-            "filter" not in name and name != "min_latency" for name in event.spe_terms
-        )
+        if event.effective_period is not None:
+            facts.append(f"effective period {event.effective_period:,.10g}")
+        facts += terms_text(event.spe_terms).split(",") if event.spe_terms else []
+        facts += [] if filters_among(event.spe_terms) else ["no filters"]
     return f"{event.name}  ({', '.join(facts)})"
 
 
@@ -88,5 +86,10 @@ def print_info(console: Console, found: Inspection) -> None:
         for finding in found.findings
     ]
     is_whole = all(finding.severity == "note" for finding in found.findings)
-    good = [(Text("good", "green"), "nothing was lost, collided or dropped")] * is_whole
+    good = [
+        (
+            Text("good", "green"),
+            "nothing was lost or dropped. No collision was flagged, though the driver does not see them all",
+        )
+    ] * is_whole
     print_labelled(console, [*good, *entries])

@@ -7,6 +7,8 @@ from perfspe.analysis.report.build import EventTable, Report
 from perfspe.analysis.report.entries import ReportMode
 from perfspe.analysis.summary import Summary
 from perfspe.capture.health import counted
+from perfspe.columns.table import Type, Values
+from perfspe.render.labels import key_labels
 from perfspe.render.terminal.console import Heading, bar, print_summary, print_table
 
 _TITLES = {
@@ -16,7 +18,6 @@ _TITLES = {
     "weight": "Total latency",
     "mem": "Level",
 }
-_NUMERIC = ("cpu", "weight", "local_weight", "local_ins_lat", "cycles")
 _ROOMY = 110
 
 
@@ -33,16 +34,19 @@ def _print_section(console: Console, report: Report, section: EventTable) -> Non
     shown = section.period.shape[1]
     facts = [counted(int(section.totals["samples"][0]), "sample")]
     facts += [f"total latency {section.totals['period'][0]:,} cycles"] * (report.mode == ReportMode.MEMORY)
-    facts += [f"top {shown:,} of {section.row_count:,} rows"] * (shown < section.row_count)
+    facts += [f"top {shown:,} of {section.table.count:,} rows"] * (shown != section.table.count)
     console.print(Text.assemble((section.events[0], "bold magenta"), "  ", (", ".join(facts), "dim")))
     if not shown:
         return
-    cells = {key.name: report.cells(section, index) for index, key in enumerate(report.keys)}
+    cells = {
+        name: [text.strip() for text in key_labels(name, Values(values.type, values.tolist()))]
+        for name, values in section.table.columns.items()
+    }
     headings = [Heading("Overhead", numeric=True, style="bold"), Heading("Count", numeric=True), Heading("")]
     for key in report.keys:
         # With many keys, one that is the same in every row is the first to make room.
         is_dull = len(report.keys) > 4 and len(set(cells[key.name])) == 1
-        is_number = key.name in _NUMERIC
+        is_number = key.type == Type.NUMBER
         headings.append(
             Heading(
                 _TITLES.get(key.name, key.header.strip()),

@@ -8,15 +8,23 @@ from rich.console import Console
 from rich.text import Text
 
 from perfspe.analysis.summary import Summary
-from perfspe.analysis.views.table import Row
+from perfspe.columns.table import Row
+from perfspe.render.labels import ABSENT
 from perfspe.render.terminal.console import Heading, bar, print_lines, print_summary, table_lines
-from perfspe.render.views.columns import ABSENT, BAR, CODE_OFFSET, HISTOGRAM, Panel, ViewColumn, bucket_label
+from perfspe.render.views.columns import BAR, CODE_OFFSET, HISTOGRAM, Panel, ViewColumn, bucket_label
 
 _GAP = 2
 _BAR_WIDTH = 10
 _BUCKET_WIDTH = 4
 _ROOMY_TEXT = 28
-_STYLES = {"cause": "yellow", "kind": "yellow", "lat_share": "bold", "srcline": "green", "src_text": "dim"}
+_STYLES = {
+    "cause": "yellow",
+    "kind": "yellow",
+    "lat_share": "bold",
+    "own_lat_share": "bold",
+    "srcline": "green",
+    "src_text": "dim",
+}
 
 
 class _Column(NamedTuple):

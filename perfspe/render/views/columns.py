@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from perfspe.analysis.views.table import Row, Table
+from perfspe.columns.table import Row, Table
+from perfspe.render.labels import ABSENT
 
-ABSENT = "-"
+AT_LEAST = ">="
+"""Goes before a percentile that saturated counters may have lowered."""
+_SATURATED = f'{AT_LEAST} means "at least": some latencies had reached the limit of their counter.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +68,7 @@ HISTOGRAM = Format(lambda _: "")
 @dataclass(frozen=True)
 class ViewColumn:
     key: str
-    title: str | None
-    """None keeps the field to JSON."""
+    title: str
     format: Format = COUNT
     spare: int = 0
     """Above zero, the field is dropped where room is short, the highest first."""
@@ -81,7 +83,9 @@ class ViewColumn:
 
     def text(self, row: Row) -> str:
         value = self.value(row)
-        return ABSENT if value is None or value == [] else self.format.write(value)
+        if value is None or value == []:
+            return ABSENT
+        return (AT_LEAST if self.key in row.get("at_least", ()) else "") + self.format.write(value)
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,6 @@ class Details:
     """A list inside each row, shown as a table of its own."""
 
     key: str
-    count_key: str
     title: Callable[[Row], str]
     fields: Sequence[ViewColumn]
 
@@ -116,7 +119,12 @@ class Panel:
 
     @property
     def remark(self) -> str | None:
-        return self.table.note or (None if self.table.rows else self.empty)
+        if not self.table.rows:
+            return self.table.note or self.empty
+        is_saturated = any(
+            field.key in row.get("at_least", ()) for row in self.table.rows for field in self.fields
+        )
+        return " ".join(filter(None, [self.table.note, _SATURATED * is_saturated])) or None
 
     @property
     def shown_fields(self) -> list[ViewColumn]:
@@ -124,15 +132,14 @@ class Panel:
         return [
             field
             for field in self.fields
-            if field.title is not None
-            and (not field.spare or any(field.value(row) not in (None, []) for row in self.table.rows))
+            if not field.spare or any(field.value(row) not in (None, []) for row in self.table.rows)
         ]
 
     def subsections(self) -> list["Panel"]:
         if not (details := self.details):
             return []
         return [
-            Panel(details.key, details.title(row), Table(rows, row[details.count_key]), details.fields)
+            Panel(details.key, details.title(row), row[details.key], details.fields)
             for row in self.table.rows
-            if (rows := row[details.key])
+            if row[details.key].rows
         ]

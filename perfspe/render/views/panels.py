@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from perfspe.analysis.figures import PERCENTILES
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.views.annotate import Listing
 from perfspe.analysis.views.hotspots import By
 from perfspe.analysis.views.memory import Memory
-from perfspe.analysis.views.table import Row, Table
 from perfspe.capture.health import counted
+from perfspe.columns.table import Row, Table
 from perfspe.render.views.columns import (
     ADDRESS,
     BAR,
@@ -37,22 +39,36 @@ def _named(key: str, title: str) -> ViewColumn:
 
 
 _INSTRUCTION = ViewColumn("instruction", "Instruction", CODE_OFFSET, derive=_instruction)
-_IP = ViewColumn("ip", None, ADDRESS)
 _LINE = ViewColumn("srcline", "Line", NAME, spare=1)
 _OBJECT = ViewColumn("dso", "Object", NAME, spare=3)
 _CODE = ViewColumn("src_text", "Source text", NAME, spare=6)
 _SAMPLES = ViewColumn("samples", "Samples")
-_LATENCY = ViewColumn("lat_total", "Latency", hint="The sum of the samples' total latency, in cycles")
-_SHARE = ViewColumn("lat_share", "Share", SHARE, hint="Of all latency")
-_BAR = ViewColumn("lat_share", "", BAR, spare=4)
-_MEAN = ViewColumn("lat_mean", "Mean", spare=2, hint="Cycles")
-_PERCENTILES = [
-    ViewColumn(f"lat_p{rank}", f"p{rank}", hint="Cycles, by nearest rank") for rank in (50, 90, 99)
-]
+
+
+class _Latency:
+    """The columns of the latency that a view is ranked by."""
+
+    def __init__(self, order: Order) -> None:
+        key, self.name = order.latency, f"{order} latency"
+        self.total = ViewColumn(
+            f"{key}_total", "Latency", hint=f"The sum of the samples' {self.name}, in cycles"
+        )
+        self.share = ViewColumn(f"{key}_share", "Share", SHARE, hint=f"Of all {self.name}")
+        self.bar = ViewColumn(f"{key}_share", "", BAR, spare=4)
+        self.mean = ViewColumn(f"{key}_mean", "Mean", spare=2, hint="Cycles")
+        self.percentiles = [
+            ViewColumn(f"{key}_p{rank}", f"p{rank}", hint="Cycles, by nearest rank") for rank in PERCENTILES
+        ]
+        self.legend = _OWN_LATENCY if order == Order.OWN else "Latency includes the wait for operands."
+
+
+_OWN_LATENCY = "Latency is in cycles, without the wait for operands."
+_WAIT = ViewColumn("issue_share", "Wait", RATE, hint="Waiting for operands, as a share of the total latency")
+_CAUSE = ViewColumn("cause", "Cause", WORD, hint="What most of the own latency is charged to")
 _ACCESSES = ViewColumn("accesses", "Accesses", hint="Loads and stores that have an events packet")
 _UNITS = {"l1d": "L1", "llc": "LLC", "tlb": "TLB"}
 _MISS_RATES = {
-    unit: ViewColumn(f"{unit}_miss_rate", title, RATE, hint="Misses, as a share of the accesses")
+    unit: ViewColumn(f"{unit}_miss_rate", title, RATE, hint="Misses, among the accesses that could show one")
     for unit, title in _UNITS.items()
 }
 _PID = ViewColumn("pid", "Pid", ID, spare=3)
@@ -71,50 +87,55 @@ _SUBJECTS = {
 }
 
 
-def hotspot_section(table: Table, by: By) -> Panel:
+def hotspot_section(table: Table, by: By, order: Order = Order.OWN) -> Panel:
+    latency = _Latency(order)
     subject, naming = _SUBJECTS[by]
     why = [
-        ViewColumn("issue_share", "Issue", RATE, hint="Waiting to be issued, as a share of the latency"),
-        ViewColumn("xlat_share", "Xlat", RATE, hint="Address translation, as a share of the latency"),
-        ViewColumn("exec_share", "Exec", RATE, hint="Execution, as a share of the latency"),
+        _WAIT,
+        ViewColumn(
+            "xlat_share", "Xlat", RATE, spare=3, hint="Address translation, as a share of the total latency"
+        ),
         _ACCESSES,
         *_MISS_RATES.values(),
+        ViewColumn("mispredicted", "Mispredicts", spare=1, derive=lambda row: row["mispredicted"] or None),
         ViewColumn("source", "Served by", WORD, hint="The data source that served the most loads"),
     ]
     fields = [
         *naming,
-        _IP,
         _SAMPLES,
-        replace(_LATENCY, spare=2),
-        _SHARE,
-        _BAR,
-        *_PERCENTILES,
-        ViewColumn("cause", "Cause", WORD, hint="What most of the cycles are charged to"),
+        replace(latency.total, spare=2),
+        latency.share,
+        latency.bar,
+        *latency.percentiles,
+        _CAUSE,
         *(replace(field, part=1) for field in why),
         *[replace(_CODE, part=1)] * (by in (By.IP, By.SRCLINE)),
     ]
-    legend = "Issue, Xlat and Exec split the cycles. L1, LLC and TLB are misses per access."
-    return Panel("rows", f"{subject} by total latency", table, fields, legend)
+    legend = f"{latency.legend} Wait is its share of all. L1, LLC and TLB are miss rates."
+    return Panel("rows", f"{subject} by {latency.name}", table, fields, legend)
 
 
-def memory_sections(memory: Memory) -> list[Panel]:
+def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
+    latency = _Latency(order)
     levels = [
         ViewColumn("source", "Served by", WORD, derive=lambda row: row["source"] or "unknown"),
         replace(_SAMPLES, title="Loads"),
         ViewColumn("share", "Of loads", SHARE),
-        _LATENCY,
-        _SHARE,
-        _BAR,
-        *_PERCENTILES,
-        ViewColumn("histogram", "Loads by latency", HISTOGRAM, part=1),
+        latency.total,
+        latency.share,
+        latency.bar,
+        *latency.percentiles,
+        ViewColumn(
+            "own_histogram" if order == Order.OWN else "histogram", "Loads by latency", HISTOGRAM, part=1
+        ),
     ]
     figures = [
         _SAMPLES,
         ViewColumn("writes", "Writes", spare=3, hint="Stores and atomics"),
-        _LATENCY,
-        _SHARE,
-        _BAR,
-        _MEAN,
+        latency.total,
+        latency.share,
+        latency.bar,
+        latency.mean,
         ViewColumn("l1d_misses", "L1 misses", spare=2),
         ViewColumn("tlb_misses", "TLB walks", spare=2),
     ]
@@ -131,7 +152,7 @@ def memory_sections(memory: Memory) -> list[Panel]:
         ViewColumn("tlb_misses", "TLB walks"),
         _ACCESSES,
         replace(_MISS_RATES["tlb"], title="Rate"),
-        _LATENCY,
+        latency.total,
     ]
     nodes = [
         ViewColumn("cpu_node", "CPU node", ID),
@@ -139,13 +160,13 @@ def memory_sections(memory: Memory) -> list[Panel]:
         ViewColumn("locality", "Locality", WORD),
         _SAMPLES,
         ViewColumn("llc_misses", "LLC misses"),
-        _LATENCY,
-        _SHARE,
-        _BAR,
-        _MEAN,
+        latency.total,
+        latency.share,
+        latency.bar,
+        latency.mean,
     ]
     return [
-        Panel("rows", "Where loads were served", memory.levels, levels),
+        Panel("rows", "Where loads were served", memory.levels, levels, latency.legend),
         Panel("variables", "Variables", memory.variables, [*variable, *figures]),
         Panel("mappings", "Mappings", memory.mappings, [mapping, *extent, _PID, *figures]),
         Panel("pages", "Pages", memory.pages, [page, mapping, _PID, *figures]),
@@ -167,11 +188,13 @@ def _member(row: Row) -> str | None:
     return row["variable"] and f"{row['variable']}+{row['variable_offset']}"
 
 
-def sharing_section(table: Table) -> Panel:
+def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
     peer_loads = ViewColumn(
         "peer_loads", "Peer loads", hint="Loads served from a peer's cache or a modified line"
     )
-    peer_latency = ViewColumn("peer_lat_total", "Peer latency", hint="The sum of their latency, in cycles")
+    peer_latency = ViewColumn(
+        f"peer_{order.latency}_total", "Peer latency", hint=f"The sum of their {order} latency, in cycles"
+    )
     fields = [
         ViewColumn("line", "Line", ADDRESS),
         ViewColumn("phys_line", "Physical", ADDRESS, spare=5),
@@ -198,11 +221,10 @@ def sharing_section(table: Table) -> Panel:
         replace(peer_loads, spare=3),
         replace(peer_latency, spare=4),
         _INSTRUCTION,
-        _IP,
         _LINE,
         _CODE,
     ]
-    details = Details("accesses", "access_count", _line_title, accesses)
+    details = Details("accesses", _line_title, accesses)
     legend = "A peer load was served from another core's cache or from a modified line."
     return Panel("rows", "Contended cache lines", table, fields, legend, "No contended cache lines.", details)
 
@@ -210,7 +232,6 @@ def sharing_section(table: Table) -> Panel:
 def branch_section(table: Table) -> Panel:
     fields = [
         replace(_INSTRUCTION, title="Branch"),
-        _IP,
         _LINE,
         _OBJECT,
         ViewColumn("type", "Type", WORD, spare=2),
@@ -219,14 +240,12 @@ def branch_section(table: Table) -> Panel:
         ViewColumn("mispredicted", "Missed", hint="Mispredictions"),
         ViewColumn("miss_rate", "Rate", RATE, hint="Mispredictions, as a share of the samples"),
         ViewColumn("miss_rate", "", BAR, spare=4),
-        replace(_LATENCY, spare=3),
         _CODE,
     ]
     if not any(row["branches"] for row in table.rows):
         fields = [_SAMPLES if field.key == "branches" else field for field in fields]
     targets = [
         replace(_INSTRUCTION, title="Target"),
-        _IP,
         _LINE,
         _OBJECT,
         _SAMPLES,
@@ -234,29 +253,31 @@ def branch_section(table: Table) -> Panel:
         ViewColumn("share", "", BAR, spare=4),
         ViewColumn("mispredicted", "Missed"),
     ]
-    details = Details("targets", "target_count", lambda row: f"Targets of {_instruction(row)}", targets)
+    details = Details("targets", lambda row: f"Targets of {_instruction(row)}", targets)
     return Panel("rows", "Branches by mispredictions", table, fields, details=details)
 
 
-def listing_section(listing: Listing) -> Panel:
-    function = listing.function
+def listing_section(listing: Listing, order: Order = Order.OWN) -> Panel:
+    function, latency = listing.function, _Latency(order)
     title = f"{function['sym']} in {function['dso']}: {counted(function['samples'], 'sample')}"
-    if function["lat_share"] is not None:
-        title += f", {function['lat_total']:,} cycles, {SHARE.write(function['lat_share'])} of all"
+    if latency.share.value(function) is not None:
+        title += (
+            f", {latency.total.text(function)} cycles, {latency.share.text(function)} of all {latency.name}"
+        )
     fields = [
         ViewColumn("samples", "Samples", derive=lambda row: row["samples"] or None),
-        replace(_LATENCY, spare=2),
-        replace(_SHARE, hint="Of the function's latency"),
-        _BAR,
-        *(replace(field, spare=3) for field in _PERCENTILES[::2]),
+        replace(latency.total, spare=2),
+        replace(latency.share, hint="Of the function's latency"),
+        latency.bar,
+        *(replace(field, spare=3) for field in latency.percentiles[::2]),
         *(ViewColumn(f"{unit}_misses", name, spare=1, hint="Misses") for unit, name in _UNITS.items()),
         ViewColumn("mispredicted", "Br", spare=1, hint="Mispredictions"),
-        ViewColumn("cause", "Cause", WORD, spare=3),
-        _IP,
+        replace(_WAIT, spare=3),
+        replace(_CAUSE, spare=2),
         ViewColumn("elf_address", "Address", ADDRESS),
         ViewColumn("text", "Instruction", NAME),
     ]
-    legend = "Latency is in cycles. L1, LLC and TLB count misses, and Br mispredictions."
+    legend = f"{latency.legend} L1, LLC and TLB count misses, and Br mispredictions."
     return Panel(
         "rows", title, listing.instructions, fields, legend, headings=_headings(listing.instructions.rows)
     )

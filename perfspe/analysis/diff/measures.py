@@ -1,0 +1,30 @@
+"""What is compared: the totals and rates of the table of metrics, the share of samples and the latency."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from perfspe.analysis.metrics import METRICS, Metric
+
+
+class Scale(Enum):
+    """The values are the unit of a difference."""
+
+    TOTAL = "in all"
+    PERCENT = "points"
+    CYCLES = "cycles"
+
+
+class Measure(NamedTuple):
+    name: str
+    scale: Scale
+    metric: Metric | None = None
+
+
+SHARE = Measure("share", Scale.PERCENT)
+LATENCY = Measure("latency", Scale.CYCLES)
+MEASURES = (
+    *(Measure(f"total-{metric.in_diff}", Scale.TOTAL, metric) for metric in METRICS if metric.in_diff),
+    SHARE,
+    LATENCY,
+    *(Measure(metric.in_diff, Scale.PERCENT, metric) for metric in METRICS if metric.in_diff and metric.rate),
+)

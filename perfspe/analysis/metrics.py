@@ -1,0 +1,161 @@
+"""The one table of counts and rates. Every view, the estimates, `diff` and the docs read it."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.arrays import Mask
+from perfspe.capture.sampling import Sampling
+from perfspe.capture.scan import Scan
+from perfspe.samples.outcomes import Outcomes
+from perfspe.spe.events import EVENT
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import Slot
+
+Test = Callable[[Outcomes], Mask]
+COUNTER_LIMITS = (0xFFF, 0xFFFF)
+
+
+class Rate(NamedTuple):
+    name: str
+    base: str
+    """The name of the count that it is out of."""
+    among: Test
+    meaning: str
+    mentioned_by: tuple[str, ...] = ()
+    """A unit whose events no record has may not report at all, so its figures are unknown."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    meaning: str
+    counts: Test
+    kinds: tuple[Class, ...]
+    """The classes of operation that it can count."""
+    _: KW_ONLY
+    event: str | None = None
+    """An event that every counted record has."""
+    rate: Rate | None = None
+    estimate: str | None = None
+    """Its name among the estimated totals, if it has one."""
+    in_diff: str | None = None
+
+
+def _of_kind(name: str, kind: Class) -> Metric:
+    return Metric(name, f"Retired {name}", lambda outcomes: outcomes.is_a(kind), (kind,), estimate=name)
+
+
+def _misses(unit: str, meaning: str, kinds: tuple[Class, ...], in_diff: str, *before: str) -> Metric:
+    """A load shows every miss. Another operation does so only if it has an event of the unit's path."""
+    units = (*before, unit)
+    path = [f"{name}-{outcome}" for name in units for outcome in ("access", "miss")]
+
+    def could_show(outcomes: Outcomes) -> Mask:
+        return outcomes.has(Slot.EVENTS) & (outcomes.is_a(Class.LOAD) | outcomes.event(*path))
+
+    among = f"Loads, and other operations with an event of {' or '.join(units)}"
+    return Metric(
+        f"{unit}_misses",
+        meaning,
+        lambda outcomes: outcomes.event(f"{unit}-miss"),
+        kinds,
+        event=f"{unit}-miss",
+        rate=Rate(f"{unit}_miss_rate", f"{unit}_accesses", could_show, among, tuple(path[-2:])),
+        estimate=f"{unit}_misses",
+        in_diff=in_diff,
+    )
+
+
+def _of_branches(name: str) -> Rate:
+    def judged(outcomes: Outcomes) -> Mask:
+        return outcomes.is_a(Class.BRANCH) & outcomes.has(Slot.EVENTS)
+
+    return Rate(name, "branches", judged, "Branches")
+
+
+OPERATIONS = Metric(
+    "operations",
+    "Retired operations",
+    lambda outcomes: np.ones(len(outcomes), bool),
+    tuple(kind for kind in Class if kind != Class.UNKNOWN),
+    estimate="operations",
+    in_diff="ops",
+)
+METRICS = (
+    OPERATIONS,
+    _of_kind("loads", Class.LOAD),
+    _of_kind("stores", Class.STORE),
+    _of_kind("branches", Class.BRANCH),
+    # Stores carry no cache events on any core whose records are known, but they do carry the TLB's.
+    _misses("l1d", "L1 data cache refills", (Class.LOAD,), "l1-miss"),
+    _misses("llc", "Last-level cache misses", (Class.LOAD,), "llc-miss", "l1d"),
+    _misses("tlb", "TLB walks", (Class.LOAD, Class.STORE), "tlb-miss"),
+    Metric(
+        "taken",
+        "Taken branches",
+        lambda outcomes: ~outcomes.event("not-taken"),
+        (Class.BRANCH,),
+        rate=_of_branches("taken_rate"),
+    ),
+    Metric(
+        "mispredicted",
+        "Mispredicted branches",
+        lambda outcomes: outcomes.event("mispredict"),
+        (Class.BRANCH,),
+        event="mispredict",
+        rate=_of_branches("miss_rate"),
+        estimate="mispredicts",
+        in_diff="mispredict",
+    ),
+)
+METRIC = {metric.name: metric for metric in METRICS}
+ACCESS_METRICS = tuple(metric for metric in METRICS if metric.rate and Class.LOAD in metric.kinds)
+BRANCH_METRICS = tuple(metric for metric in METRICS if metric.rate and Class.LOAD not in metric.kinds)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a capture is able to tell."""
+
+    events: int
+    has_event_packets: bool
+    counter_limit: int
+    sampling: Sampling
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Basis":
+        """Make it after a pass. The counters are taken to have 12 bits unless a latency needs more."""
+        counts = scan.counts
+        limit = next(limit for limit in COUNTER_LIMITS if counts.most_latency <= limit)
+        return cls(counts.events, counts.has(Slot.EVENTS), limit, scan.capture.sampling)
+
+    def is_speculative(self, outcomes: Outcomes) -> Mask:
+        """A core that never reports the retired event says nothing of it."""
+        lacking = outcomes.has(Slot.EVENTS) & ~outcomes.event("retired")
+        return lacking & bool(self.events & EVENT["retired"])
+
+    def base(self, metric: Metric, outcomes: Outcomes) -> Mask:
+        """The outcomes that could show what the metric counts."""
+        retired = ~self.is_speculative(outcomes)
+        return retired & metric.rate.among(outcomes) & self.reports(metric) if metric.rate else retired
+
+    def counted(self, metric: Metric, outcomes: Outcomes) -> Mask:
+        return self.base(metric, outcomes) & metric.counts(outcomes)
+
+    def reports(self, metric: Metric) -> bool:
+        if not metric.rate:
+            return True
+        mentions = sum(EVENT[name] for name in metric.rate.mentioned_by)
+        return bool(self.events & mentions) if mentions else self.has_event_packets
+
+    def knows_rate(self, metric: Metric) -> bool:
+        return not self.sampling.picks_by_outcome(metric.kinds)
+
+    def knows_total(self, metric: Metric) -> bool:
+        """Whether the filters let everything through that the metric counts."""
+        having = EVENT[metric.event] if metric.event else 0
+        is_whole = all(map(self.sampling.keeps_kind, metric.kinds))
+        return is_whole and self.reports(metric) and not self.sampling.picks_by_outcome(metric.kinds, having)

@@ -1,0 +1,88 @@
+"""Makes the columns of a table from arrays, keeping absent apart from zero, and ranks and nests rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.table import Columns, Table, Type, Values
+
+
+def numbers(values: Column, present: Column | None = None, kind: Type = Type.NUMBER) -> Values:
+    """The values, with None wherever `present` is zero."""
+    if present is None:
+        return Values(kind, values.tolist())
+    boxed = values.astype(object)
+    boxed[present == 0] = None
+    return Values(kind, boxed.tolist())
+
+
+def addresses(values: Column, present: Column | None = None) -> Values:
+    return numbers(values.view(np.uint64), present, Type.ADDRESS)
+
+
+def ids(values: Column) -> Values:
+    """Threads, CPUs or nodes, of which a negative one is unknown."""
+    return numbers(values, values >= 0)
+
+
+def names(texts: Iterable[str | None]) -> Values:
+    return Values(Type.NAME, list(texts))
+
+
+def ratio(parts: Column, wholes: Column | int, digits: int = 6) -> Values:
+    wholes = np.broadcast_to(wholes, parts.shape)
+    return numbers((parts / np.maximum(wholes, 1)).round(digits), wholes)
+
+
+def joined_notes(*notes: str | None) -> str | None:
+    return " ".join(filter(None, notes)) or None
+
+
+def sum_by(groups: Column, values: Column, count: int) -> Column:
+    totals = np.zeros(count, np.int64)
+    np.add.at(totals, groups, values.astype(np.int64, copy=False))
+    return totals
+
+
+def ranked(top: int | None, *weights: Column) -> Column:
+    """The indexes of the `top` heaviest, heaviest first. Later weights break ties."""
+    first = weights[0]
+    is_cut = top is not None and top < len(first)
+    rivals = np.flatnonzero(first >= np.partition(first, -top)[-top] if top and is_cut else first >= 0)
+    return rivals[np.lexsort([-weight[rivals] for weight in reversed(weights)])][:top]
+
+
+def positions(chosen: Column, count: int) -> Column:
+    """For each of `count` indexes, its position in `chosen`, or -1."""
+    found = np.full(count, -1)
+    found[chosen] = np.arange(len(chosen))
+    return found
+
+
+def heaviest_in_each(groups: Column, most: int | None, *weights: Column) -> Column:
+    """The indexes of each group's `most` heaviest members: group after group, heaviest first."""
+    order = np.lexsort([*(-weight for weight in reversed(weights)), groups])
+    sorted_groups = groups[order]
+    return order[np.arange(len(order)) - sorted_groups.searchsorted(sorted_groups) < (most or len(order))]
+
+
+def nest(groups: Column, items: Iterable[Any], count: int) -> list[list[Any]]:
+    """Deals the items out to their groups, in order."""
+    nested: list[list[Any]] = [[] for _ in range(count)]
+    for group, item in zip(groups.tolist(), items, strict=True):
+        nested[group].append(item)
+    return nested
+
+
+def subtables(groups: Column, columns: Columns, counts: Column) -> Values:
+    """A table for each group, of the rows that belong to it. `counts` are those before any cut."""
+    members = nest(groups, range(len(groups)), len(counts))
+    tables = [
+        Table({name: values._replace(picks=np.array(rows)) for name, values in columns.items()}, count)
+        if rows
+        else Table()
+        for rows, count in zip(members, counts.tolist(), strict=True)
+    ]
+    return Values(Type.TABLE, tables)

@@ -1,0 +1,27 @@
+"""Says why a view has nothing to work on. The advice follows from the cause that the capture shows."""
+
+from perfspe.capture.health import why_absent
+from perfspe.capture.scan import Scan
+from perfspe.errors import MissingDataError
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import Slot
+
+
+def refuse(scan: Scan, needed: Slot | None, lack: str) -> None:
+    """Call it when a view found nothing to work on. It raises, unless the command's filters are to blame.
+
+    They are, if the capture has the `needed` packet.
+    """
+    if scan.counts.present and not (scan.filters.in_force() and needed and scan.counts.has(needed)):
+        raise MissingDataError(f"{scan.file.name} has {lack}")
+
+
+def lacking(scan: Scan, what: str, *kinds: Class) -> str:
+    """A clause such as "no loads", with its cause and remedy."""
+    if options := scan.filters.in_force():
+        return f"no {what} that pass {' and '.join(options)}; loosen that filter"
+    return f"no {what}; {why_absent(scan, *kinds)}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."

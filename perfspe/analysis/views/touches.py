@@ -1,0 +1,136 @@
+"""Who touches the contended lines that are shown: each offset, thread, operation and instruction."""
+
+import numpy as np
+
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.aggregates.heaviest import Sieve
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.causes import cause
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.metrics import Basis
+from perfspe.analysis.tables import (
+    addresses,
+    heaviest_in_each,
+    ids,
+    names,
+    nest,
+    numbers,
+    positions,
+    subtables,
+)
+from perfspe.analysis.views.accesses import OPS, witnessed, writes
+from perfspe.analysis.views.contention import from_peer, sifted
+from perfspe.arrays import Column
+from perfspe.capture.scan import Scan
+from perfspe.columns.numbering import Numbering
+from perfspe.columns.table import Columns, Type, Values
+from perfspe.locate.variables import NO_VARIABLE, Variables, mapping_names
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.packets import Slot
+
+
+class Touches:
+    def __init__(self, scan: Scan, spaces: Column, lines: Column, shift: int) -> None:
+        self._scan, self._shift, self._count = scan, shift, len(lines)
+        self._sieve, self._row_of = Sieve().open_for(lines), Numbering(2)
+        self._row_of.number(spaces, lines)
+        self.profile = Profile("row", "offset", "tid", "op", *INSTRUCTION_KEYS)
+        self._cpus = GroupBy("item", "cpu")
+
+    def add(self, rows: SpeRows) -> None:
+        touching = sifted(rows, self._sieve, self._shift)
+        table_rows = self._row_of.number(touching.space, touching.line)
+        is_shown = table_rows < self._count
+        touching = touching.where(is_shown)
+        rows, accesses = touching.rows, touching.accesses
+        if not len(rows):
+            return
+        code, first = instruction_keys(rows)
+        keys = [table_rows[is_shown], touching.offset, rows.tid, accesses.op, *code]
+        comms = rows.machine.threads.last_comm(rows.thread, rows.tid)
+        self._cpus.add([self.profile.add(rows, keys, accesses.witness | first | {"comm": comms}), rows.cpu])
+
+    def merge(self, other: "Touches") -> None:
+        self._cpus.merge(other._cpus, item=self.profile.merge(other.profile))
+
+    def columns(self, most: int, wholes: dict[str, int]) -> Columns:
+        """Of the lines, with the `most` frequent accesses to each."""
+        items, locator, basis = self.profile.items, self._scan.machine.locator, Basis.of(self._scan)
+        row, offset, tid, op, *_ = items.key_columns()
+        where, globals_ = witnessed(items, np.arange(len(items))), Variables(locator)
+        variables, into = globals_.find(*where)
+        peer = from_peer(self.profile.outcomes())
+        weights = (
+            self.profile.by_item("samples"),
+            self.profile.by_item("own_lat", peer),
+            *items.tie_breakers(),
+        )
+        main = heaviest_in_each(row, 1, self.profile.by_item("samples", peer), *weights)
+        shown = heaviest_in_each(row, most, *weights)
+        shown = shown[np.lexsort((op[shown], tid[shown], offset[shown], row[shown]))]
+        accesses = {
+            **self._who(shown),
+            **Instructions(locator, items).describe(shown),
+            **_figures(Figures(self.profile, basis, positions(shown, len(items)), len(shown), wholes)),
+            "variable": names(globals_.names(variables[shown])),
+            "variable_offset": numbers(into[shown], variables[shown] != NO_VARIABLE),
+        }
+        counts, figures = (
+            np.bincount(row, minlength=self._count),
+            Figures(self.profile, basis, row, self._count, wholes),
+        )
+        by_line = self._distinct(row, variables).items
+        return {
+            "line": addresses(where[1][main] - offset[main].view(np.uint64)),
+            **_figures(figures),
+            **figures.estimates(),
+            "variable": names(globals_.names(variables[main])),
+            "variables": Values(Type.NESTED, [globals_.names(np.array(own, np.int64)) for own in by_line]),
+            "mapping": names(mapping_names(locator, *(column[main] for column in where))),
+            "offsets": self._distinct(row, offset),
+            "pids": self._distinct(row, items.first("pid")),
+            "tids": self._distinct(row, tid),
+            "readers": self._distinct(row, np.where(op != OPS.index("store"), tid, -1)),
+            "writers": self._distinct(row, np.where(op != OPS.index("load"), tid, -1)),
+            "cpus": self._distinct(row.take(self._cpus.key("item")), self._cpus.key("cpu")),
+            "access_count": numbers(counts),
+            "accesses": subtables(row[shown], accesses, counts),
+        }
+
+    def _who(self, shown: Column) -> Columns:
+        items, threads = self.profile.items, self._scan.machine.threads
+        owners = positions(shown, len(items)).take(self._cpus.key("item"))
+        return {
+            "offset": numbers(items.key("offset")[shown]),
+            "op": names(OPS[index] for index in items.key("op")[shown].tolist()),
+            "pid": ids(items.first("pid")[shown]),
+            "tid": ids(items.key("tid")[shown]),
+            "comm": names(
+                threads.name(key) if key >= 0 else None for key in items.first("comm")[shown].tolist()
+            ),
+            "cpus": self._distinct(owners, self._cpus.key("cpu"), len(shown)),
+        }
+
+    def _distinct(self, owners: Column, values: Column, count: int | None = None) -> Values:
+        """Each owner's values, sorted. Negative owners and values are unknown."""
+        pairs, wanted = Numbering(2), (owners >= 0) & (values >= 0)
+        pairs.number(owners[wanted], values[wanted])
+        owners, values = pairs.keys.view(np.int64).T
+        order = np.argsort(values)
+        return Values(
+            Type.NESTED, nest(owners[order], values[order].tolist(), self._count if count is None else count)
+        )
+
+
+def _figures(figures: Figures) -> Columns:
+    peer = from_peer(figures.outcomes)
+    timed = figures.tally(peer & figures.outcomes.has(Slot.TOTAL))
+    return {
+        "peer_loads": numbers(figures.tally(peer)),
+        "peer_lat_total": numbers(figures.total(figures.lat * peer), timed),
+        "peer_own_lat_total": numbers(figures.total(figures.own_lat * peer), timed),
+        "writes": numbers(figures.tally(writes(figures.outcomes))),
+        **figures.latency(),
+        **cause(figures),
+    }

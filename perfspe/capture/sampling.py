@@ -1,0 +1,155 @@
+"""How the core was told to sample: the period, and the filters that decide which records it keeps."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+from perfspe.perfdata.auxtrace import SPE
+from perfspe.perfdata.events import Event
+from perfspe.perfdata.features import Feature
+from perfspe.perfdata.file import PerfFile
+from perfspe.spe.events import EVENT
+from perfspe.spe.operations import Class
+
+# The terms of `perf record -e arm_spe/.../`: the attr field that holds each, its first bit and its width.
+_TERMS = {
+    "ts_enable": ("config", 0, 1),
+    "pa_enable": ("config", 1, 1),
+    "pct_enable": ("config", 2, 1),
+    "jitter": ("config", 16, 1),
+    "branch_filter": ("config", 32, 1),
+    "load_filter": ("config", 33, 1),
+    "store_filter": ("config", 34, 1),
+    "discard": ("config", 35, 1),
+    "branch_filter_mask": ("config", 36, 1),
+    "load_filter_mask": ("config", 37, 1),
+    "store_filter_mask": ("config", 38, 1),
+    "simd_filter": ("config", 39, 1),
+    "simd_filter_mask": ("config", 40, 1),
+    "float_filter": ("config", 41, 1),
+    "float_filter_mask": ("config", 42, 1),
+    "event_filter": ("config1", 0, 64),
+    "min_latency": ("config2", 0, 16),
+    "inv_event_filter": ("config3", 0, 64),
+    "inv_data_src_filter": ("config4", 0, 64),
+}
+OUTCOME_FILTERS = ("min_latency", "event_filter", "inv_event_filter", "inv_data_src_filter")
+_OPERATION_TYPES = ("branch", "load", "store", "simd", "float")
+_BRANCH_EVENTS = EVENT["not-taken"] | EVENT["mispredict"]
+_GRANULE = 256
+_MEAN_JITTER = 127.5
+_FIRST_KERNEL_WITH_SHORT_PERIODS = (6, 17)
+
+
+class Period(NamedTuple):
+    """How many operations one sample stands for. The capture does not always settle it."""
+
+    likely: float
+    least: float
+    most: float
+
+
+def spe_terms(file: PerfFile, number: int) -> dict[str, int] | None:
+    """The terms that are set in a recorded event, or None if it is not SPE's."""
+    event, trace = file.events[number], file.trace
+    if not trace or trace.kind != SPE or event.is_dummy:
+        return None
+    # simpleperf's metadata does not say which event is SPE's; it comes first.
+    is_named = file.pmus.get(event.attr.type, event.name).startswith("arm_spe")
+    if not is_named and not (event.attr.type == trace.pmu if trace.pmu else number == 0):
+        return None
+    values = {name: event.attr[word] >> bit & (1 << width) - 1 for name, (word, bit, width) in _TERMS.items()}
+    return {name: value for name, value in values.items() if value}
+
+
+def filters_among(terms: dict[str, int]) -> dict[str, int]:
+    return {
+        name: value for name, value in terms.items() if "filter" in name or name in ("min_latency", "discard")
+    }
+
+
+def terms_text(terms: dict[str, int]) -> str:
+    """As they are typed in the event."""
+    return ",".join(
+        f"{name}={value:#x}" if _TERMS[name][2] == 64 else f"{name}={value}" for name, value in terms.items()
+    )
+
+
+def effective_period(file: PerfFile, event: Event, has_jitter: bool) -> Period | None:
+    if event.flag("freq") or not event.attr.sample_period:
+        return None
+    least = max(event.attr.sample_period // _GRANULE, 1) * _GRANULE
+    # Older drivers raise the period to the core's minimum interval. Newer ones get backported.
+    most = max(least, *(cpu.min_interval for cpu in file.trace.cpus.values()), 0) if file.trace else least
+    release = re.match(r"(\d{1,4})\.(\d{1,4})", file.features.get(Feature.OSRELEASE) or "")
+    is_newer = release and (int(release[1]), int(release[2])) >= _FIRST_KERNEL_WITH_SHORT_PERIODS
+    # Jitter lengthens the mean interval, except on cores with FEAT_SPE_ERnd, which the capture does not tell.
+    jitter = _MEAN_JITTER if has_jitter else 0
+    return Period((least if is_newer else most) + jitter, least, most + jitter)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    period: Period | None = None
+    """None if it is not stated, or if the capture's SPE events differ in it."""
+    each_filters: list[dict[str, int]] = field(default_factory=list)
+    """The filters of each SPE event. A machine with two kinds of core has two."""
+
+    @classmethod
+    def of(cls, file: PerfFile) -> "Sampling":
+        periods, filters = set(), []
+        for number, event in enumerate(file.events):
+            if (terms := spe_terms(file, number)) is not None:
+                periods.add(effective_period(file, event, "jitter" in terms))
+                filters.append(filters_among(terms))
+        return cls(periods.pop() if len(periods) == 1 else None, filters)
+
+    @property
+    def filters(self) -> dict[str, int]:
+        return {name: value for filters in self.each_filters for name, value in filters.items()}
+
+    def keeps_kind(self, kind: Class) -> bool:
+        """Whether the filters on the type of operation let every one of that class through."""
+        extras = [()] if kind == Class.BRANCH else product(("", "simd"), ("", "float"))
+        return all(
+            _passes_types(filters, {kind.name.lower(), *extra})
+            for extra in extras
+            for filters in self.each_filters
+        )
+
+    def drops_kind(self, kind: Class) -> bool:
+        """Whether they let none of that class through."""
+        extras = [()] if kind == Class.BRANCH else product(("", "simd"), ("", "float"))
+        return bool(self.each_filters) and not any(
+            _passes_types(filters, {kind.name.lower(), *extra})
+            for extra in extras
+            for filters in self.each_filters
+        )
+
+    def picks_by_outcome(self, kinds: Collection[Class], having: int = 0) -> bool:
+        """Whether a filter drops records of these classes by what happened to them.
+
+        Only retired records that have the events `having` are considered.
+        """
+        filters = self.filters
+        dropping = filters.get("inv_event_filter", 0)
+        if Class.BRANCH not in kinds:
+            dropping &= ~_BRANCH_EVENTS
+        return bool(
+            filters.get("min_latency")
+            or filters.get("discard")
+            or dropping
+            or any(own.get("event_filter", 0) & ~(having | EVENT["retired"]) for own in self.each_filters)
+            or (filters.get("inv_data_src_filter") and Class.LOAD in kinds)
+        )
+
+
+def _passes_types(filters: dict[str, int], types: set[str]) -> bool:
+    """A type whose mask is set must be as its filter says. Of the other filters, one must match."""
+    masked = [name for name in _OPERATION_TYPES if f"{name}_filter_mask" in filters]
+    wanted = [name for name in _OPERATION_TYPES if f"{name}_filter" in filters and name not in masked]
+    if wanted and types.isdisjoint(wanted):
+        return False
+    return all((name in types) == (f"{name}_filter" in filters) for name in masked)

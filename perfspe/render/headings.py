@@ -1,0 +1,52 @@
+"""The sentences that head a result, in the terminal and on the page."""
+
+from perfspe.analysis.summary import Summary
+from perfspe.capture.health import counted
+from perfspe.capture.sampling import terms_text
+
+_ESTIMATES = {
+    "operations": "operations",
+    "l1d_misses": "L1 misses",
+    "llc_misses": "LLC misses",
+    "tlb_misses": "TLB walks",
+    "mispredicts": "mispredicts",
+}
+
+
+def duration_text(nanoseconds: int) -> str:
+    unit, scale = next(
+        (pair for pair in (("s", 1e9), ("ms", 1e6), ("us", 1e3)) if nanoseconds >= pair[1]), ("ns", 1)
+    )
+    return f"{nanoseconds / scale:,.{2 * (scale > 1)}f} {unit}"
+
+
+def rounded_count(count: float) -> str:
+    """Three digits, which is all that an estimate has."""
+    count = float(f"{count:.3g}")
+    unit, scale = next(
+        (pair for pair in zip("TGMk", (1e12, 1e9, 1e6, 1e3), strict=True) if count >= pair[1]), ("", 1)
+    )
+    return f"{count / scale:g}{unit}"
+
+
+def remarks(summary: Summary) -> dict[str, str]:
+    """By label: the filters in force, and the estimated totals."""
+    found = {}
+    if summary.filters:
+        found["recorded with"] = f"{terms_text(summary.filters)}; rates and totals that it skews are left out"
+    if selected := summary.selected:
+        options = " ".join(f"{option} {value}" for option, value in selected.options.items())
+        span = "" if selected.duration_ns is None else f", over {duration_text(selected.duration_ns)}"
+        found["only"] = f"{options}: {counted(selected.records, 'record')}{span}"
+    if summary.speculative:
+        found["not retired"] = f"{counted(summary.speculative, 'record')}, left out of rates and totals"
+    estimates = summary.estimates or {}
+    names = (
+        _ESTIMATES
+        if estimates.get("operations") is not None
+        else {"loads": "loads", "branches": "branches"} | _ESTIMATES
+    )
+    totals = [f"{rounded_count(estimates[key])} {name}" for key, name in names.items() if estimates.get(key)]
+    if totals:
+        found["at least" if estimates["lower_bound"] else "estimated"] = ", ".join(totals)
+    return found

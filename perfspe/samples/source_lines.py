@@ -1,0 +1,25 @@
+"""Numbers the source lines of sampled instructions, so that they can be a column."""
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.numbering import Catalog, Memo
+from perfspe.locate.locations import Locations
+from perfspe.locate.locator import Locator
+
+
+class SourceLines:
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._catalog = Catalog("")
+        self.texts = self._catalog.values
+        """Each `file:line` by its number. 0 is unknown."""
+        self._memo = Memo(self._number, 2)
+
+    def srcline(self, where: Locations) -> Column:
+        ids, (numbers,) = self._memo(where.dso, where.offset)
+        return numbers.take(ids)
+
+    def _number(self, dsos: Column, offsets: Column) -> list[Column]:
+        texts = [frames[0].srcline if frames else "" for frames in self._locator.frames(dsos, offsets)]
+        return [np.array([*map(self._catalog.number, texts)], np.int64)]
