@@ -1,0 +1,1 @@
+from .fixtures import modelled  # noqa: F401
