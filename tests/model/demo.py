@@ -1,0 +1,60 @@
+"""Makes the demo: its two builds, a capture of each, and their exact totals."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from .recording import write_capture
+from .run import emulate
+from .sampling import Sampling, sample
+from .toolchain import compile_program
+
+DIRECTORY = Path(__file__).resolve().parents[2] / "testdata" / "new-demo"
+
+# Subdirectory -> (compiler options, sampling). A longer period keeps the second capture small.
+BUILDS = {".": ([], Sampling(period=256)), "fixed": (["-DFIXED"], Sampling(period=1024))}
+
+
+def _recorded_path(path):
+    return "/opt/demo/demo" if path.name == "demo" else f"/usr/lib/aarch64-linux-gnu/{path.name}"
+
+
+def _figures(totals):
+    by_level = {
+        name: {level.name.lower(): value for level, value in sorted(getattr(totals, name).items())}
+        for name in ("loads_by_level", "own_latency_by_level")
+    }
+    return vars(totals) | by_level
+
+
+def _truth(run, sampling, samples):
+    own_functions = sorted({each.function for each in run.instructions if each.binary == "demo"})
+    return {
+        "output": run.output,
+        "samples": len(samples),
+        "mean_interval": sampling.mean_interval,
+        "machine": asdict(run.machine),
+        "totals": _figures(run.totals),
+        "functions": {name: _figures(run.by_function[name]) for name in own_functions if name[0] != "["},
+    }
+
+
+def make_demo(directory, native):
+    """`directory` holds demo.c."""
+    for name, (options, sampling) in BUILDS.items():
+        place = directory / name
+        place.mkdir(exist_ok=True)
+        # No path of the machine that builds it goes into the binary.
+        relative = ["-fdebug-prefix-map=/usr=toolchain", f"-ffile-prefix-map={place}=."]
+        options = [*options, *relative, "-mcpu=neoverse-n1", "-Wl,--emit-relocs"]
+        source = os.path.relpath(directory / "demo.c", place)
+        run = emulate(compile_program(source, place / "demo", options=options), native)
+        samples = sample(run, sampling)
+        # The demo comes without its C library, so the few samples in it could not be named.
+        in_demo = np.array([each.binary == "demo" for each in run.instructions])
+        samples = samples[in_demo[samples["instruction"]]]
+        write_capture(run, sampling, samples, place / "perf.data", rename=_recorded_path)
+        (place / "truth.json").write_text(json.dumps(_truth(run, sampling, samples), indent=2) + "\n")
