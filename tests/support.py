@@ -15,6 +15,7 @@ from perfspe.cli import execute
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "testdata" / "demo" / "perf.data"
+PLANTED = ROOT / "testdata" / "planted" / "perf.data"
 ARM64_LIBRARIES = Path("/usr/aarch64-linux-gnu")
 PUBLIC_DATA = Path(os.environ.get("PERFSPE_TEST_DATA", ROOT.parent / "shared" / "data"))
 PERFSPE = [sys.executable, "-m", "perfspe"]

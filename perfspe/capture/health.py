@@ -30,7 +30,7 @@ _CLOCKS = {
 SUPPLY_BY_PATH = "the file is cut, and has lost its build ids; give the binaries' directory with --symfs"
 _COPY_AGAIN = "copy the file again, or record again and let perf finish"
 RECORD_THREADS = (
-    "record per CPU with switch events, which are on by default, or as root on a kernel with "
+    "record per CPU with --switch-events, the default there, or as root on a kernel with "
     "CONFIG_PID_IN_CONTEXTIDR"
 )
 
@@ -89,17 +89,18 @@ def why_absent(scan: Scan, *kinds: Class) -> str:
     filters = sampling.filters
     if "discard" in filters:
         return "it was recorded with discard=1, which keeps no records; record without that term"
+    terms = [term for kind in kinds if (term := f"{kind.name.lower()}_filter") not in filters]
+    event = f"arm_spe/{terms_text(dict.fromkeys(terms, 1))}/"
     if kinds and all(map(sampling.drops_kind, kinds)):
-        terms = ",".join(f"{kind.name.lower()}_filter=1" for kind in kinds)
-        return f"{terms_text(filters)} drops them; record with arm_spe/{terms}/, or with no filter"
+        instead = event if terms else "other filters"
+        return f"{terms_text(filters)} drops them; record with {instead}, or with no filter"
     if sampling.picks_by_outcome(kinds or list(Class)):
         by_outcome = {name: value for name, value in filters.items() if name in OUTCOME_FILTERS}
-        return f"{terms_text(by_outcome)} may have dropped them; record without that, or with a lower limit"
+        return f"{terms_text(by_outcome)} may have dropped them; record without that filter"
     if scan.file.damage.entries:
         return "the file is damaged, and they may have been in the part that is lost"
-    return "record for longer, or with a shorter period (-c)" + ", or with fewer filters" * (
-        bool(filters) and not kinds
-    )
+    remedy = "record for longer, or with a shorter period (-c)"
+    return f"{remedy}, which {event} makes affordable" if terms and not filters else remedy
 
 
 def why_no_feature(scan: Scan, kernel_option: str) -> str:
@@ -214,7 +215,7 @@ def _trace_findings(scan: Scan) -> Iterator[Finding]:
         else:
             names = ", ".join(core.name for core in unlisted)
             message = f"no data source table for {names}, so levels come from the event bits"
-        if scan.counts.has(Slot.SOURCE):
+        if scan.counts.has(Slot.SOURCE) or not file.raw:
             yield Finding(
                 "unlisted-core", "warning", message, "name a core with the same codes with --cpu-model"
             )

@@ -1,3 +1,4 @@
+from perfspe.analysis.build_ids import build_ids
 from perfspe.cli.shared import FileOptions, ReadOptions, opened
 from perfspe.cli.stdout import write_text
 
@@ -10,5 +11,5 @@ def buildid_list(capture: FileOptions, read: ReadOptions) -> None:
     from perfspe.render.perf.header import build_id_text
 
     with opened(capture.path, read) as scan:
-        text = build_id_text(scan)
-    write_text(text)
+        listed = build_ids(scan)
+    write_text(build_id_text(listed))

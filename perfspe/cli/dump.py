@@ -18,5 +18,5 @@ def print_dump(capture: FileOptions, read: ReadOptions, imitation: Imitation) ->
     if any((read.pid, read.tid, read.comms, read.dsos, read.symbols, read.time)):
         raise OptionError("the dump shows whole buffers, so of the filters only -C applies")
     with opened(capture.path, read, imitation=imitation, streams=True) as scan:
-        write_blocks(dump_text(scan))
+        write_blocks(dump_text(scan.capture, scan.progress))
         scan.survey()

@@ -1,12 +1,14 @@
 import sys
 from typing import Annotated
 
+from perfspe.analysis.streams import streams
 from perfspe.cli.shared import FileOptions, PerfOptions, ReadOptions, opened, option
 from perfspe.cli.stdout import write_blocks, write_text
 from perfspe.perfdata.layouts import Record
 from perfspe.quirks import NO_IMITATION, PERF_SCRIPT
 from perfspe.render.script.field_list import OWN_FIELDS, PERF_FIELDS, FieldList
-from perfspe.samples.fields import names_of
+from perfspe.samples.fields import FIELDS, names_of
+from perfspe.samples.itrace import Itrace
 
 _FIELDS = (
     f"A list, or changes such as +addr,-dso. In perf's layout: {', '.join(PERF_FIELDS)}. "
@@ -52,11 +54,15 @@ def script(
         *(Record.LOST,) * lost,
     ]
     field_list, time_format = FieldList.parse(fields or ()), TimeFormat(ns, reltime)
-    request = Script(field_list, perf.synthesis, time_format, not hide_chains, side_band, sys.stdout.isatty())
+    request = Script(field_list, time_format, not hide_chains, sys.stdout.isatty())
+    by_record = field_list.is_table and perf.synthesis is None and "event" not in field_list.typed
+    itrace = None if by_record else perf.synthesis or Itrace()
+    counters = any(FIELDS[name].counter_mark for name in field_list.typed)
     with opened(capture.path, read, imitation=imitation, streams=True, relative_time=reltime) as scan:
         if perf.header or perf.header_only:
             from perfspe.render.perf.header import header_text
 
             write_text(header_text(scan.file))
         if not perf.header_only:
-            write_blocks(script_text(scan, request))
+            found = streams(scan, itrace, side_band, other_counters=counters, with_origin=reltime)
+            write_blocks(script_text(found, request))

@@ -95,6 +95,11 @@ class Machine:
         """The clock that `perf record -k` chose. SPE's times are the scheduler's even then."""
         return next((event.attr.clockid for event in self.file.events if event.flag("use_clockid")), None)
 
+    @property
+    def checks_contexts(self) -> bool:
+        """simpleperf does not announce every thread, so there an unknown one proves nothing."""
+        return Quirk.UNKNOWN_CONTEXT not in self.imitation and not self.file.simpleperf.wrote_the_file
+
     def knows_threads(self, tids: Column) -> Mask:
         """Which ids any side-band record has."""
         ids, (known,) = self._known_threads(tids)

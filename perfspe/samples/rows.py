@@ -134,7 +134,7 @@ class SpeRows(Rows):
         if self.machine.timeless and Quirk.TIMELESS_CONTEXT in self.machine.imitation:
             named = np.zeros(len(self), bool)
         trusted = named
-        if named.any() and Quirk.UNKNOWN_CONTEXT not in self.machine.imitation:
+        if named.any() and self.machine.checks_contexts:
             # In a container, the packet has the host's id for the thread, and the side band the container's.
             trusted = named & self.machine.knows_threads(context)
         if trusted.all():

@@ -39,7 +39,7 @@ def packet_lines(dump: Iterable[Bytes]) -> Iterator[bytes]:
 
 
 def expected_packets(scan: Scan) -> Iterator[Block]:
-    for data in packet_lines(dump_text(scan)):
+    for data in packet_lines(dump_text(scan.capture, scan.progress)):
         texts = Texts(data, line_bounds(data))
         none = np.full(len(texts), NO_TIE)
         quirks = np.zeros(len(texts), np.int64)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from perfspe.analysis.streams import streams
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.batch import Batch
@@ -33,12 +34,12 @@ _LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
 
 def expected_samples(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
     """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
-    script = Script(FieldList(fields), itrace, TimeFormat(nanoseconds=True), reads_ahead=False)
+    script = Script(FieldList(fields), TimeFormat(nanoseconds=True), reads_ahead=False)
     has_chains = any(Sample.CALLCHAIN in event.sample_type for event in scan.file.events)
     names = b"|".join(re.escape(name.encode()) for name in scan.event_names(itrace))
     event = re.compile(rb"(?:%s): " % names) if has_chains or "srcline" in fields else None
     facts, held = _facts(scan, itrace, fields), list[Batch]()
-    for data in map(bytes, script_text(scan, script)):
+    for data in map(bytes, script_text(streams(scan, itrace), script)):
         bounds = line_bounds(data)
         if event:
             # Of a sample's lines, only the first names the event.
@@ -68,10 +69,10 @@ def _facts(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Batc
             columns["queue"] = samples.expand(queue_of_buffer.take(rows.batch["buffer"]))
         return Batch(len(samples), columns.__getitem__)
 
-    streams: list[Iterator[Samples]] = [scan.recorded_samples(), scan.spe_samples(itrace)]
+    kinds: list[Iterator[Samples]] = [scan.recorded_samples(), scan.spe_samples(itrace)]
     if not scan.file.sample_spans:
-        return map(describe, streams[1])
-    return merge([in_order(map(describe, stream)) for stream in streams], BATCH_ROWS)
+        return map(describe, kinds[1])
+    return merge([in_order(map(describe, stream)) for stream in kinds], BATCH_ROWS)
 
 
 def explain_source_line(theirs: bytes, expected: bytes) -> int | None:

@@ -1,167 +1,141 @@
-/* A small program with one classic stall in each function. */
-#define _GNU_SOURCE
+/* A day at a small shop: take the orders, add up what is owed, then print receipts and screen
+ * payments on two threads.
+ *
+ * It has some performance problems. Building with -DFIXED mends them.
+ */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
-/* Keeps each function whole and under its own name. */
-#define KEEP __attribute__((noipa))
-/* Keeps a variable out of .bss, so that its page is a mapping of this file. */
-#define IN_FILE __attribute__((section(".data")))
+#define NOINLINE __attribute__((noinline))
 
-enum { NODES = 1 << 22, ROWS = 4096, ROW_BYTES = 4096, VALUES = 4096, ROUNDS = 8 };
+enum { ORDERS = 1 << 15, AUDITS = 3, WORKERS = 2, RECEIPTS = 100000 };
+enum { BATCHES = 330, BATCH = 1024, LIMIT = 5000 };
 
-struct node {
-    struct node *next;
-    uint64_t payload[7];
+struct order {
+    struct order *next;
+#ifdef FIXED
+    long amount;
+#endif
+    long id;
+    char customer[48];
+    char address[48];
+#ifndef FIXED
+    long amount;
+#endif
+    long placed_at;
 };
 
-/* Two threads each own one counter, but both counters lie in one cache line. */
-struct {
-    _Alignas(64) volatile uint64_t hits;
-    volatile uint64_t misses;
-    char rest_of_line[48];
-} stats IN_FILE;
+struct worker_stats {
+#ifdef FIXED
+    _Alignas(64)
+#endif
+    atomic_long printed;
+    atomic_long held;
+};
 
-/* Both threads update this same word. */
-struct {
-    _Alignas(64) atomic_ulong done;
-    char rest_of_line[56];
-} progress IN_FILE;
+_Alignas(64) struct worker_stats stats[WORKERS];
 
-_Alignas(64) uint32_t values[VALUES];
-volatile uint64_t outliers;
-
-KEEP uint64_t chase_pointers(const struct node *node)
+static uint32_t next_random(uint64_t *state)
 {
-    uint64_t length = 0;
-    while (node) {
-        node = node->next; /* Each node is far from the last. */
-        length++;
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return *state >> 33;
+}
+
+/* Each order takes a free slot, and joins the end of the list. */
+NOINLINE struct order *take_orders(struct order *slots)
+{
+    struct order *first = NULL, **last = &first;
+    uint64_t seed = 1;
+    uint32_t slot = 0;
+    for (long id = 0; id < ORDERS; id++) {
+#ifdef FIXED
+        slot = id;
+#else
+        slot = (slot * 20077 + 12345) % ORDERS;
+#endif
+        struct order *order = &slots[slot];
+        order->id = id;
+        order->amount = next_random(&seed) % 10000;
+        order->placed_at = 60 * id;
+        *last = order;
+        last = &order->next;
     }
-    return length;
+    *last = NULL;
+    return first;
 }
 
-KEEP uint64_t sum_column(const uint8_t *matrix, size_t rows)
+NOINLINE long total_owed(const struct order *order, long total)
 {
-    uint64_t sum = 0;
-    for (size_t row = 0; row < rows; row++)
-        sum += matrix[row * ROW_BYTES]; /* A new page on every step. */
-    return sum;
-}
-
-KEEP void count_outliers(const uint32_t *data, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (data[i] & 0x100) /* A coin toss. */
-            outliers++;
-}
-
-KEEP uint64_t op_add(uint64_t total, uint32_t value) { return total + value; }
-KEEP uint64_t op_xor(uint64_t total, uint32_t value) { return total ^ value; }
-KEEP uint64_t op_mul(uint64_t total, uint32_t value) { return total * (value | 1); }
-
-uint64_t (*operations[4])(uint64_t, uint32_t) = {op_add, op_add, op_xor, op_mul};
-
-KEEP uint64_t dispatch(const uint32_t *data, size_t count)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total = operations[data[i] & 3](total, data[i]); /* Three targets. */
+    while (order) {
+        total += order->amount;
+        order = order->next;
+    }
     return total;
 }
 
-KEEP uint64_t checksum(const uint32_t *data, size_t count)
+NOINLINE uint32_t print_receipts(struct worker_stats *own, uint64_t seed)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < count; i++) {
-        hash ^= data[i];
-        hash *= 0x100000001b3;
-        hash ^= hash >> 29;
+    uint32_t checksum = 0;
+    for (int receipt = 0; receipt < RECEIPTS; receipt++) {
+        checksum = checksum * 31 + next_random(&seed);
+        atomic_fetch_add_explicit(&own->printed, 1, memory_order_relaxed);
     }
-    return hash;
+    return checksum;
 }
 
-KEEP void shuffle_values(uint32_t *data, size_t count, uint32_t state)
+NOINLINE void receive_payments(int *payments, uint64_t *seed)
 {
-    for (size_t i = 0; i < count; i++) {
-        state ^= state << 13;
-        state ^= state >> 17;
-        state ^= state << 5;
-        data[i] = state;
-    }
+    for (int i = 0; i < BATCH; i++)
+        payments[i] = next_random(seed) % 10000;
 }
 
-KEEP void report_progress(void)
+/* Sets aside the payments that need a second look, and returns how many there are. */
+NOINLINE int hold_large(const int *payments, int *held)
 {
-    atomic_fetch_add_explicit(&progress.done, 1, memory_order_relaxed);
+    int count = 0;
+    for (int i = 0; i < BATCH; i++) {
+#ifdef FIXED
+        held[count] = payments[i];
+        count += payments[i] > LIMIT;
+#else
+        if (payments[i] > LIMIT)
+            held[count++] = payments[i];
+#endif
+    }
+    return count;
 }
 
-KEEP void *count_hits(void *count)
+static void *work(void *argument)
 {
-    for (size_t i = 0; i < (size_t)count; i++) {
-        stats.hits++;
-        if (i % 16 == 0)
-            report_progress();
+    long number = (long)argument;
+    prctl(PR_SET_NAME, number ? "worker-1" : "worker-0");
+    int payments[BATCH], held[BATCH];
+    uint64_t seed = number;
+    uintptr_t checksum = print_receipts(&stats[number], seed);
+    for (int batch = 0; batch < BATCHES; batch++) {
+        receive_payments(payments, &seed);
+        atomic_fetch_add_explicit(&stats[number].held, hold_large(payments, held), memory_order_relaxed);
     }
-    return NULL;
-}
-
-KEEP void *count_misses(void *count)
-{
-    for (size_t i = 0; i < (size_t)count; i++) {
-        stats.misses++;
-        if (i % 16 == 0)
-            report_progress();
-    }
-    return NULL;
-}
-
-KEEP void *classify(void *result)
-{
-    for (uint32_t round = 1; round <= 1000 * ROUNDS; round++) {
-        shuffle_values(values, VALUES, round);
-        count_outliers(values, VALUES);
-        *(uint64_t *)result += dispatch(values, VALUES) + checksum(values, VALUES);
-    }
-    return NULL;
-}
-
-KEEP void link_nodes(struct node *nodes)
-{
-    size_t at = 0;
-    for (size_t linked = 1; linked < NODES; linked++) {
-        size_t next = (at * 1664525 + 1013904223) % NODES;
-        nodes[at].next = &nodes[next];
-        at = next;
-    }
+    return (void *)checksum;
 }
 
 int main(void)
 {
-    struct node *nodes = calloc(NODES, sizeof *nodes);
-    uint8_t *matrix = calloc(ROWS, ROW_BYTES);
-    uint64_t classified = 0, walked = 0;
-    pthread_t threads[3];
+    struct order *orders = take_orders(aligned_alloc(64, ORDERS * sizeof(struct order)));
+    long owed = 0;
+    for (int audit = 0; audit < AUDITS; audit++)
+        owed = total_owed(orders, owed);
 
-    if (!nodes || !matrix)
-        return 1;
-    link_nodes(nodes);
-    pthread_create(&threads[0], NULL, classify, &classified);
-    pthread_create(&threads[1], NULL, count_hits, (void *)50000000);
-    pthread_create(&threads[2], NULL, count_misses, (void *)50000000);
-    pthread_setname_np(threads[0], "classify");
-    pthread_setname_np(threads[1], "hits");
-    pthread_setname_np(threads[2], "misses");
-    for (int round = 0; round < ROUNDS; round++) {
-        walked += chase_pointers(nodes);
-        for (size_t column = 0; column < ROW_BYTES; column += 8)
-            walked += sum_column(matrix + column, ROWS);
-    }
-    for (int i = 0; i < 3; i++)
-        pthread_join(threads[i], NULL);
-    printf("%lu %lu\n", walked, classified);
+    pthread_t workers[WORKERS];
+    for (long number = 0; number < WORKERS; number++)
+        pthread_create(&workers[number], NULL, work, (void *)number);
+    for (long number = 0; number < WORKERS; number++)
+        pthread_join(workers[number], NULL);
+
+    printf("%ld owed, %ld payments held\n", owed / AUDITS, stats[0].held + stats[1].held);
     return 0;
 }

@@ -21,10 +21,10 @@ from tests.export.captures import (
     every_packet_rows,
     mapped_program,
 )
-from tests.support import DEMO, ROOT, perf, process, public
+from tests.support import PLANTED, ROOT, perf, process, public
 from tests.writer import Capture, record
 
-TRUTH = json.loads(DEMO.with_name("truth.json").read_text())
+TRUTH = json.loads(PLANTED.with_name("truth.json").read_text())
 SAMPLES = {name: own["samples"] for name, own in TRUTH["functions"].items()}
 
 
@@ -83,7 +83,7 @@ def test_records_mask_what_is_absent(tmp_path):
     ],
 )
 def test_filters(filters, count):
-    with perfspe.open(DEMO, **filters) as capture:
+    with perfspe.open(PLANTED, **filters) as capture:
         assert len(rows_of(capture.records("ip"))) == len(capture.to_arrow()) == count
         assert len(capture.samples(itrace="i1i").to_arrow()) == count
 
@@ -106,7 +106,7 @@ def test_samples_interleave_ordinary_and_synthesized_ones(tmp_path):
 
 @pytest.mark.parametrize("name", ["demo", "sleep.data"])
 def test_samples_are_the_lines_of_perf_script(name):
-    path = DEMO if name == "demo" else public("recordings", name)
+    path = PLANTED if name == "demo" else public("recordings", name)
     lines = perf("script", "-f", "-i", path, "--itrace=fMi1i", "--ns", "-G", "-F", "tid,time,event,ip").cells
     with perfspe.open(path) as capture:
         rows = capture.samples(itrace="fMi1i").to_arrow().select(["tid", "time", "event", "ip"]).to_pylist()
@@ -116,7 +116,7 @@ def test_samples_are_the_lines_of_perf_script(name):
 
 
 def test_data_frames_and_duckdb_read_a_capture_directly():
-    with perfspe.open(DEMO) as capture:
+    with perfspe.open(PLANTED) as capture:
         assert Counter(pyarrow.table(capture)["sym"].to_pylist()) == SAMPLES
         assert Counter(polars.DataFrame(capture)["sym"]) == SAMPLES
         assert Counter(pandas.DataFrame.from_arrow(capture)["sym"]) == SAMPLES
@@ -149,7 +149,7 @@ def test_damage_is_a_warning_unless_strict(tmp_path):
 )
 def test_bad_arguments_are_option_errors(arguments):
     with pytest.raises(perfspe.OptionError):
-        perfspe.open(**{"path": DEMO} | arguments)
+        perfspe.open(**{"path": PLANTED} | arguments)
 
 
 def test_other_errors_share_the_base_class(tmp_path, monkeypatch):
@@ -163,7 +163,7 @@ def test_other_errors_share_the_base_class(tmp_path, monkeypatch):
     with perfspe.open(Capture(spe=False).write(tmp_path / "perf.data")) as capture:
         assert error_of(capture.records) is perfspe.MissingDataError
         assert rows_of(capture.samples()) == []
-    with perfspe.open(DEMO) as capture:
+    with perfspe.open(PLANTED) as capture:
         assert error_of(lambda: capture.records(["latency"])) is perfspe.OptionError
         assert error_of(lambda: capture.samples(itrace="Z")) is perfspe.OptionError
         monkeypatch.setitem(sys.modules, "pyarrow", None)

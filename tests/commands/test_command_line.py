@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from perfspe.cli.app import COMMANDS
-from tests.support import DEMO, PERFSPE, ROOT, perfspe, process
+from tests.support import PERFSPE, PLANTED, ROOT, perfspe, process
 from tests.writer import Capture, elf, record
 
 
@@ -28,10 +28,10 @@ def on_terminal(*arguments, stream="stdout", program=PERFSPE):
 
 
 def test_the_file_is_an_argument_or_an_option_or_perf_data(monkeypatch):
-    monkeypatch.chdir(DEMO.parent)
+    monkeypatch.chdir(PLANTED.parent)
     outputs = {
         perfspe("script", "-C", "4", *way).out
-        for way in ([], [DEMO], ["-i", DEMO], [f"--input={DEMO}"], ["-fi", DEMO])
+        for way in ([], [PLANTED], ["-i", PLANTED], [f"--input={PLANTED}"], ["-fi", PLANTED])
     }
     assert len(outputs) == 1
     assert "(/opt/demo/demo)" in outputs.pop()
@@ -65,7 +65,7 @@ def test_the_file_is_an_argument_or_an_option_or_perf_data(monkeypatch):
     ],
 )
 def test_a_bad_option_is_refused_by_name_with_the_choices(command, message):
-    result = perfspe(*command.split(), "-i", DEMO, code=2)
+    result = perfspe(*command.split(), "-i", PLANTED, code=2)
     assert message in result.err
     assert not result.out
 
@@ -74,11 +74,11 @@ def test_a_bad_option_is_refused_by_name_with_the_choices(command, message):
     "command", ["script -S nope", "report --pid 9", "hotspots -C 99", "memory --time 1,2"]
 )
 def test_a_filter_that_matches_nothing_is_pointed_out(command):
-    assert "no sample passes the filters" in perfspe(*command.split(), DEMO).err
+    assert "no sample passes the filters" in perfspe(*command.split(), PLANTED).err
 
 
 def test_sharing_says_when_a_filter_hides_the_other_thread():
-    assert "filters may hide the other" in perfspe("sharing", DEMO, "-S", "count_hits").out
+    assert "filters may hide the other" in perfspe("sharing", PLANTED, "-S", "count_hits").out
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -86,17 +86,19 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_perfs_abbreviations_and_global_options(tmp_path):
-    full = perfspe("script", "-i", DEMO, "--show-mmap-events", "--no-itrace").out
+    full = perfspe("script", "-i", PLANTED, "--show-mmap-events", "--no-itrace").out
     assert "PERF_RECORD_MMAP2" in full
     assert (
-        perfspe("--no-pager", "--buildid-dir", tmp_path, "script", "-i", DEMO, "--show-mmap", "--no-it").out
+        perfspe(
+            "--no-pager", "--buildid-dir", tmp_path, "script", "-i", PLANTED, "--show-mmap", "--no-it"
+        ).out
         == full
     )
 
 
 @pytest.mark.parametrize("command", ["script", "dump", "report"])
 def test_a_closed_pipe_ends_it_quietly(command):
-    child = subprocess.Popen([*PERFSPE, command, DEMO], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    child = subprocess.Popen([*PERFSPE, command, PLANTED], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     child.stdout.close()
     assert (child.stderr.read(), child.wait()) == (b"", 0)
 
@@ -106,7 +108,7 @@ def test_ctrl_c_ends_it_quietly():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     child = subprocess.Popen(
-        [*PERFSPE, "script", DEMO],
+        [*PERFSPE, "script", PLANTED],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=allow_interrupts,
@@ -118,7 +120,7 @@ def test_ctrl_c_ends_it_quietly():
 
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "wb") as full:
-        done = subprocess.run([*PERFSPE, "script", DEMO], stdout=full, stderr=subprocess.PIPE)
+        done = subprocess.run([*PERFSPE, "script", PLANTED], stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (
         2,
         b"perfspe: error: standard output: No space left on device\n",
@@ -126,7 +128,7 @@ def test_a_full_disk_is_an_error():
 
 
 def test_the_record_table_has_a_header_on_a_terminal_only():
-    arguments = "script", DEMO, "-C", "4", "-F", "ip,addr,lat"
+    arguments = "script", PLANTED, "-C", "4", "-F", "ip,addr,lat"
     header, *lines = on_terminal(*arguments).splitlines()
     assert header.split() == ["ip", "addr", "lat"]
     assert lines == perfspe(*arguments).lines
@@ -134,7 +136,7 @@ def test_the_record_table_has_a_header_on_a_terminal_only():
 
 def test_long_work_shows_progress_on_a_terminal():
     impatient = "import perfspe.cli as c; c.messages._PATIENCE_SECONDS = 0; c.main()"
-    assert "reading" in on_terminal("report", DEMO, stream="stderr", program=[PERFSPE[0], "-c", impatient])
+    assert "reading" in on_terminal("report", PLANTED, stream="stderr", program=[PERFSPE[0], "-c", impatient])
 
 
 def test_help_lists_every_command_with_an_example_and_a_page():
@@ -173,7 +175,7 @@ def test_names_stay_harmless_text(save, tmp_path, monkeypatch, command):
 
 
 def test_a_binary_beside_the_capture_is_found_with_no_flag(tmp_path):
-    shutil.copy(DEMO, tmp_path)
+    shutil.copy(PLANTED, tmp_path)
     assert "chase_pointers" not in perfspe("report", tmp_path / "perf.data").out
-    shutil.copy(DEMO.with_name("demo"), tmp_path)
+    shutil.copy(PLANTED.with_name("demo"), tmp_path)
     assert "chase_pointers" in perfspe("report", tmp_path / "perf.data").out

@@ -50,5 +50,7 @@ def test_the_text_gives_the_remedies(path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     result = perfspe("info", path)
     assert max(map(len, result.lines[1:])) <= 80
-    assert all(remedy in result.out for remedy in ("pa_enable=1", "--switch-events", "--symfs", "jitter=1"))
+    assert all(
+        remedy in result.out for remedy in ("pa_enable=1", "--switch-events", "--symfs", "longer period")
+    )
     assert not result.err

@@ -1,7 +1,7 @@
 import pytest
 
 from perfspe.analysis.report.keys import SORT_KEYS
-from tests.support import DEMO, PERFSPE, perfspe, process
+from tests.support import PERFSPE, PLANTED, perfspe, process
 from tests.writer import EVENT_BITS, Capture, elf, record
 
 
@@ -121,7 +121,7 @@ def test_the_mode_follows_from_the_keys(small):
 
 @pytest.mark.parametrize("key", SORT_KEYS)
 def test_every_key_accounts_for_every_sample_in_each_layout(key):
-    options = [DEMO, "--sort", key, "--itrace=bl", "-C", "1,4"]
+    options = [PLANTED, "--sort", key, "--itrace=bl", "-C", "1,4"]
     (event,) = sections(*options).values()
     assert sum(row["samples"] for row in event["rows"]) == event["samples"] > 1000
     plain = [
@@ -133,5 +133,5 @@ def test_every_key_accounts_for_every_sample_in_each_layout(key):
 
 def test_the_page_never_overwrites_a_capture(small):
     before = small[0].read_bytes()
-    assert "overwrite a capture" in perfspe("report", DEMO, "--html", small[0], code=2).err
+    assert "overwrite a capture" in perfspe("report", PLANTED, "--html", small[0], code=2).err
     assert small[0].read_bytes() == before

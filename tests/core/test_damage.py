@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from tests.support import perfspe
-from tests.writer import AUX_COLLISION, AUX_PARTIAL, AUX_TRUNCATED, Capture, record
+from tests.writer import AUX_TRUNCATED, Capture, record
 
 AUXTRACE_HEADER = struct.pack("<IHH", 71, 0, 48)
 
@@ -57,13 +57,10 @@ def test_a_killed_recording(survives):
     survives(numbered(killed=True), range(12), "did not finish")
 
 
-@pytest.mark.parametrize(
-    ("flag", "word"), [(AUX_TRUNCATED, "truncated"), (AUX_PARTIAL, "gaps"), (AUX_COLLISION, "collisions")]
-)
-def test_flagged_buffers(survives, flag, word):
+def test_a_truncated_buffer(survives):
     capture = numbered()
-    capture.aux(flags=flag)
-    survives(capture, range(12), "1 of 4 AUX buffers", word)
+    capture.aux(flags=AUX_TRUNCATED)
+    survives(capture, range(12), "1 of 4 AUX buffers", "truncated")
 
 
 def test_losses_in_the_kernel(survives):

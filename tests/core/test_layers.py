@@ -1,4 +1,5 @@
 import ast
+from collections import defaultdict
 
 from tests.support import PERFSPE, ROOT, process
 
@@ -36,6 +37,33 @@ def test_imports_run_one_way():
                 assert RANK[rest[0]] < RANK[package], f"{path} imports {rest[0]}"
             assert top != "typer" or package == "cli", path
             assert top != "rich" or RANK[package] >= RANK["render"], path
+
+
+def test_renderers_neither_scan_nor_run_analyses():
+    paths = list((ROOT / "perfspe" / "render").rglob("*.py"))
+    assert len(paths) > 20
+    for path in paths:
+        for *modules, name in imports(path):
+            assert modules[:3] not in (["perfspe", "capture", "scan"], ["perfspe", "analysis", "passes"]), (
+                path
+            )
+            # From an analysis they take types and constants, whose names are not in lower case.
+            assert modules[:2] != ["perfspe", "analysis"] or not name.islower(), f"{path} imports {name}"
+
+
+def test_the_quirks_import_nothing_of_perfspe():
+    assert "perfspe" not in {top for top, *_ in imports(ROOT / "perfspe" / "quirks.py")}
+
+
+def test_no_two_classes_share_a_name_and_verify_subclasses_none():
+    homes = defaultdict(list)
+    for path in (ROOT / "perfspe").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append((path.parent.name, [ast.unparse(base) for base in node.bases]))
+    assert [name for name, found in homes.items() if len(found) > 1] == []
+    bases = {base for ((package, own),) in homes.values() if package == "verify" for base in own}
+    assert {base for base in bases if base in homes and not base.endswith("Error")} == set()
 
 
 def test_the_architecture_page_lists_every_package():

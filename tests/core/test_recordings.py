@@ -43,7 +43,7 @@ def test_public_recordings(name, tmp_path):
     ]
     script = ["script", "--show-mmap-events", "--show-task-events", "--show-switch-events", *options]
     assert perfspe(*script, "--like-perf").lines == perf(*script).lines
-    assert rows(perfspe(*REPORT, *options)) == rows(perf(*REPORT, *options))
+    assert rows(perfspe(*REPORT, *options, "--like-perf")) == rows(perf(*REPORT, *options))
 
 
 @pytest.mark.parametrize("recording", ["-e cpu-clock", "-z -g -e {cpu-clock,task-clock}:S"])
@@ -66,8 +66,8 @@ def test_a_recording_made_here(tmp_path, recording):
     ours = ["-i", path, "--buildid-dir", tmp_path / ".debug"]
     expected = perf("script", "--no-inline", "-i", path, env=home)
     assert "+0x" in expected.out
-    assert perfspe("script", *ours).lines == expected.lines
-    assert rows(perfspe(*REPORT, *ours)) == rows(perf(*REPORT, "-i", path, env=home))
+    assert perfspe("script", *ours, "--like-perf").lines == expected.lines
+    assert rows(perfspe(*REPORT, *ours, "--like-perf")) == rows(perf(*REPORT, "-i", path, env=home))
 
 
 def test_the_output_of_perf_inject(tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import DEMO, perfspe
+from tests.support import PLANTED, perfspe
 from tests.writer import (
     AMPERE_ONE,
     HIP12,
@@ -116,9 +116,9 @@ def test_ordinary_samples_beside_spe_are_both_reported(save):
 
 @pytest.mark.parametrize("stripped", [False, True])
 def test_a_missing_or_stripped_binary_is_named_with_its_build_id_and_a_remedy(save, tmp_path, stripped):
-    build_id = json.loads(DEMO.with_name("truth.json").read_text())["binary"]["build_id"]
+    build_id = json.loads(PLANTED.with_name("truth.json").read_text())["binary"]["build_id"]
     if stripped:
-        binary = DEMO.with_name("demo").read_bytes()
+        binary = PLANTED.with_name("demo").read_bytes()
         save(
             binary[:0x28] + bytes(8) + binary[0x30:0x3C] + bytes(4) + binary[0x40:], "server"
         )  # No sections.

@@ -93,6 +93,7 @@ def test_percentages_start_at_the_earliest_timestamp_wherever_it_is(save):
 
 def test_the_thread_is_the_packets_then_the_switched_in_then_the_started_then_the_buffers(save):
     capture = Capture()
+    capture.comm(40, "known")
     capture.itrace_start(20, time=15)
     capture.switch(30, time=30)
     capture.switch(30, out=True, time=35)

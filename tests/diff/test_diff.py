@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from tests.diff.workload import Work, draw
 from tests.export.captures import FIRST, mapped_program
-from tests.support import DEMO, PERFSPE, perfspe
+from tests.support import PERFSPE, PLANTED, perfspe
 from tests.writer import record
 
 METRICS = ("share", "latency", "l1_miss", "llc_miss", "tlb_miss", "mispredict")
@@ -93,8 +93,10 @@ def test_outliers_neither_make_nor_hide_a_regression(tmp_path, new, code):
 
 def test_a_gate_with_nothing_to_judge_does_not_pass(tmp_path):
     capture = steady(tmp_path, [5])
-    assert "no samples for mispredict" in perfspe("diff", DEMO, capture, "--fail-if=mispredict>1", code=2).err
-    assert "no sample passes the filters" in perfspe("diff", DEMO, DEMO, "--pid", "1", code=2).err
+    assert (
+        "no samples for mispredict" in perfspe("diff", PLANTED, capture, "--fail-if=mispredict>1", code=2).err
+    )
+    assert "no sample passes the filters" in perfspe("diff", PLANTED, PLANTED, "--pid", "1", code=2).err
 
 
 def test_the_gate_holds_when_the_reader_has_gone(tmp_path):
@@ -106,9 +108,9 @@ def test_the_gate_holds_when_the_reader_has_gone(tmp_path):
 
 
 def test_figures_are_those_of_the_captures(tmp_path):
-    truth = json.loads(DEMO.with_name("truth.json").read_text())
+    truth = json.loads(PLANTED.with_name("truth.json").read_text())
     new, owner, latency = draw(tmp_path, [Work("one"), Work("two")], 0, 500)
-    result = perfspe("diff", DEMO, new, "--json").json
+    result = perfspe("diff", PLANTED, new, "--json").json
     rows = {row["sym"]: row for row in result["rows"]}
     for name, own in truth["functions"].items():
         assert rows[name]["share"]["old"] == pytest.approx(own["samples"] / 200)
@@ -165,7 +167,7 @@ def test_the_table_fits_and_shows_counts(tmp_path, monkeypatch, width):
     assert max(map(len, table)) <= width
     first = next(number for number, line in enumerate(table) if line.startswith("[red]long"))
     figures = [(f"{lat[owner == 0].mean():,.1f}", f"{(owner == 0).sum():,}") for _, owner, lat in (old, new)]
-    cells = table[first + 1].split()
+    cells = next(line.split() for line in table[first:] if " latency " in line)
     assert (cells[:5], cells[-1]) == (["latency", *figures[0], *figures[1]], "worse")
 
 
@@ -182,7 +184,9 @@ def test_markdown_keeps_hostile_names_as_text(tmp_path):
     old, new = ([Work(name, latency=latency) for name in names] for latency in (10, 40))
     result = perfspe("diff", *pair(tmp_path, old, new), "--markdown", "--fail-if", "latency>5", code=1)
     html = MarkdownIt("commonmark").enable("table").render(result.out)
-    shown = re.findall(r"<tr>\n<td><code>(.*)</code></td>\n<td><code>app</code></td>\n<td>share</td>", html)
+    shown = re.findall(
+        r"<tr>\n<td><code>(.*)</code></td>\n<td><code>app</code></td>\n<td>total-ops</td>", html
+    )
     spelled = [name.replace("\\|", "\\x5c|").replace("<", "&lt;").replace(">", "&gt;") for name in names]
     assert sorted(shown) == sorted(spelled)
     assert not re.search("<img|<a |@team", re.sub("<code>.*?</code>", "", html))
@@ -192,7 +196,7 @@ def test_markdown_keeps_hostile_names_as_text(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--fail-if", "latncy>5"], "choose from: share, latency, l1-miss, llc-miss, tlb-miss, mispredict"),
+        (["--fail-if", "latncy>5"], "total-mispredict, share, latency, l1-miss, llc-miss"),
         (["--fail-if", "latency"], "in quotes"),
         (["--fail-if", "latency>nan"], "cannot read"),
         (["--json", "--markdown"], "not both"),
@@ -200,4 +204,4 @@ def test_markdown_keeps_hostile_names_as_text(tmp_path):
     ],
 )
 def test_unusable_options_are_refused(arguments, message):
-    assert message in perfspe("diff", DEMO, DEMO, *arguments, code=2).err
+    assert message in perfspe("diff", PLANTED, PLANTED, *arguments, code=2).err

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.export.captures import damaged, every_packet
-from tests.support import DEMO, PERFSPE, perfspe, process
+from tests.support import PERFSPE, PLANTED, perfspe, process
 from tests.writer import Capture
 
 OUTPUTS = {
@@ -51,7 +51,7 @@ def test_a_dataset_changes_only_if_every_capture_succeeds(tmp_path, place):
     assert contents(place) == {}
     perfspe("export", good, "-o", place)
     before = contents(place)
-    perfspe("export", good, DEMO, damaged(tmp_path), "--cpu", "0", "--strict", "-o", place, code=2)
+    perfspe("export", good, PLANTED, damaged(tmp_path), "--cpu", "0", "--strict", "-o", place, code=2)
     assert contents(place) == before
 
 
@@ -61,7 +61,7 @@ def test_a_write_error_names_the_output_and_keeps_the_old_file(place, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     (place / name).write_bytes(b"old")
-    result = process(*PERFSPE, "export", DEMO, "-o", place / name, code=2, preexec_fn=limit)
+    result = process(*PERFSPE, "export", PLANTED, "-o", place / name, code=2, preexec_fn=limit)
     assert result.err == f"perfspe: error: {place / name}: File too large\n"
     assert contents(place) == {name: b"old"}
 
@@ -125,7 +125,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
         (["-o", "out.txt"], "give --format"),
         (["-o", "out", "--format", "xml"], "choose from: parquet, csv"),
         (["-o", "-", "--format", "parquet"], "standard output"),
-        ([DEMO, "-o", "out.csv"], "only Parquet"),
+        ([PLANTED, "-o", "out.csv"], "only Parquet"),
         (["-o", "out.bolt"], "needs --binary"),
         (["-o", "out.csv", "--binary", "app"], "bolt only"),
         (["-o", "out.csv", "--columns", "latency"], "choose from: time, cpu"),
@@ -135,7 +135,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
 )
 def test_unusable_options_are_refused(place, monkeypatch, arguments, message):
     monkeypatch.chdir(place)
-    assert message in perfspe("export", DEMO, *arguments, code=2).err
+    assert message in perfspe("export", PLANTED, *arguments, code=2).err
     assert contents(place) == {}
 
 

@@ -8,11 +8,11 @@ import shutil
 import pytest
 
 from tests.export.captures import BASE, FIRST, SECOND, every_packet, mapped_program
-from tests.support import DEMO, perfspe, process, program
+from tests.support import PLANTED, perfspe, process, program
 from tests.symbols.tools import BUILD_ID, CROSS, OTHER_BUILD_ID, compile_to, run
 from tests.writer import KERNEL_START, Capture, record
 
-TRUTH = json.loads(DEMO.with_name("truth.json").read_text())
+TRUTH = json.loads(PLANTED.with_name("truth.json").read_text())
 LOOP = """
 volatile int sink;
 __attribute__((noinline)) void callee(void) { sink++; }
@@ -31,7 +31,7 @@ def both_routes(directory, capture, binary):
 
 
 def test_bolt_counts_of_the_demo_agree_with_the_spe_route(tmp_path):
-    exported, direct = both_routes(tmp_path, DEMO, DEMO.with_name("demo"))
+    exported, direct = both_routes(tmp_path, PLANTED, PLANTED.with_name("demo"))
     assert exported == direct
     calls = {words[4]: int(words[7]) for words in map(str.split, exported) if words[4].startswith("op_")}
     assert calls == TRUTH["indirect_call"]["target_syms"]
@@ -75,14 +75,14 @@ def test_bolt_keeps_to_its_binary(tmp_path, flag, bias, start, has_previous):
 
 
 def test_bolt_goes_by_build_id_and_not_by_name(tmp_path):
-    arguments = "export", DEMO, "--format", "bolt", "-o", "-", "--binary"
-    renamed = shutil.copy(DEMO.with_name("demo"), tmp_path / "renamed")
+    arguments = "export", PLANTED, "--format", "bolt", "-o", "-", "--binary"
+    renamed = shutil.copy(PLANTED.with_name("demo"), tmp_path / "renamed")
     assert "B b90 aa0 94 35" in perfspe(*arguments, renamed).lines
     build_id = bytes.fromhex(TRUTH["binary"]["build_id"])
     (tmp_path / "demo").write_bytes(renamed.read_bytes().replace(build_id, OTHER_BUILD_ID))
     assert "another build" in perfspe(*arguments, tmp_path / "demo", code=2).err
     assert "not mapped" in perfspe(*arguments, (tmp_path / "demo").rename(tmp_path / "other"), code=2).err
-    assert "not an ELF file" in perfspe(*arguments, DEMO, code=2).err
+    assert "not an ELF file" in perfspe(*arguments, PLANTED, code=2).err
 
 
 def test_bolt_goes_by_name_without_build_ids_and_refuses_an_empty_profile(tmp_path):
@@ -100,7 +100,7 @@ def pprof(*arguments):
 
 @pytest.mark.parametrize(("kind", "figure"), [("samples", "samples"), ("latency", "lat_total")])
 def test_pprof_ranks_the_demos_functions(tmp_path, kind, figure):
-    perfspe("export", DEMO, "-o", tmp_path / "demo.pb.gz")
+    perfspe("export", PLANTED, "-o", tmp_path / "demo.pb.gz")
     result = pprof("-top", "-nodefraction=0", f"-sample_index={kind}", tmp_path / "demo.pb.gz")
     assert result.lines[:2] == ["File: demo", f"Build ID: {TRUTH['binary']['build_id']}"]
     rows = [cells for cells in result.cells if len(cells) == 6 and cells[1].endswith("%")]

@@ -20,10 +20,10 @@ from tests.export.captures import (
     every_packet_rows,
     mapped_program,
 )
-from tests.support import DEMO, ROOT, perfspe, process
+from tests.support import PLANTED, ROOT, perfspe, process
 from tests.writer import packets, record
 
-TRUTH = json.loads(DEMO.with_name("truth.json").read_text())
+TRUTH = json.loads(PLANTED.with_name("truth.json").read_text())
 HOSTILE = ["=cmd|' /C calc'!A0", "+1", "-1", "@SUM(A1)", "  =1", 'a,"b"', "x;=1", "back\\slash", "é"]
 
 
@@ -63,7 +63,7 @@ def test_csv_holds_every_packet(tmp_path):
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl"])
 def test_duckdb_finds_what_the_demo_planted(tmp_path, suffix):
     out = tmp_path / f"demo.{suffix}"
-    perfspe("export", DEMO, "-o", out)
+    perfspe("export", PLANTED, "-o", out)
     found = duckdb.sql(f"SELECT sym, count(*), sum(lat), count_if(tlb_miss) FROM '{out}' GROUP BY sym")
     assert {sym: figures for sym, *figures in found.fetchall()} == {
         sym: [own["samples"], own["lat_total"], own["events"].get("tlb-walk", 0)]
@@ -128,7 +128,7 @@ def test_names_stay_text(tmp_path):
 
 def test_only_parquet_needs_pyarrow(tmp_path):
     without = "import sys; sys.modules['pyarrow'] = None; from perfspe.cli import main; main()"
-    command = sys.executable, "-c", without, "export", DEMO, "-o"
+    command = sys.executable, "-c", without, "export", PLANTED, "-o"
     assert "pip install pyarrow" in process(*command, tmp_path / "out.parquet", code=2).err
     process(*command, tmp_path / "out.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
@@ -147,7 +147,7 @@ def test_a_dataset_keeps_captures_of_one_name_apart_and_replaces_a_repeat(tmp_pa
     assert fleet_counts(fleet) == {"web": [2, 6], "db": [1, 3]}
     moved = shutil.copy(captures[2], tmp_path)
     assert "exported once" in perfspe("export", moved, captures[2], "--cpu", "1", "-o", fleet).err
-    perfspe("export", DEMO, "-o", fleet)
+    perfspe("export", PLANTED, "-o", fleet)
     assert fleet_counts(fleet) == {"web": [2, 6], "db": [1, 1], "synthetic-demo": [1, 20_000]}
     assert len({pq.read_schema(file).to_string() for file in fleet.rglob("*.parquet")}) == 1
 
@@ -167,7 +167,7 @@ def test_hostile_names_stay_inside_their_partition(tmp_path, host):
 def test_the_documented_query(tmp_path, monkeypatch):
     query = (ROOT / "docs" / "export.md").read_text().split("```sql\n")[1].split("```")[0]
     monkeypatch.chdir(tmp_path)
-    perfspe("export", DEMO, every_packet(tmp_path), "-o", "fleet")
+    perfspe("export", PLANTED, every_packet(tmp_path), "-o", "fleet")
     chase = TRUTH["functions"]["chase_pointers"]
     figures = chase["samples"], chase["lat_total"], chase["events"]["llc-miss"]
     assert duckdb.sql(query).fetchall()[0] == ("synthetic-demo", "chase_pointers", *figures)

@@ -6,7 +6,7 @@ import pytest
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Piece
 from tests.fuzz.loops import CHECKS
-from tests.support import DEMO, PERFSPE, process
+from tests.support import PERFSPE, PLANTED, process
 
 native = pytest.importorskip("perfspe.loops._native", reason="the C accelerator is not built")
 
@@ -31,7 +31,8 @@ def test_text_outside_its_table_is_refused(index, bounds):
 )
 def test_commands_print_the_same_without_the_accelerator(command):
     fast, plain = (
-        process(*PERFSPE, *command.split(), DEMO, env={"PERFSPE_PURE_PYTHON": value}) for value in ("", "1")
+        process(*PERFSPE, *command.split(), PLANTED, env={"PERFSPE_PURE_PYTHON": value})
+        for value in ("", "1")
     )
     assert len(fast.lines) > 100
     assert plain.out == fast.out

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.golden.captures import PID, place_demo_program
-from tests.support import DEMO, ROOT
+from tests.support import PLANTED, ROOT
 
 DIRECTORY = ROOT / "testdata" / "golden"
 _LONGEST_OUTPUT = 400_000
@@ -23,7 +23,7 @@ class Unpacked:
     @property
     def capture(self) -> Path:
         own = self.directory / "perf.data"
-        return own if own.exists() else DEMO
+        return own if own.exists() else PLANTED
 
     @property
     def symbols(self) -> list:
@@ -41,7 +41,9 @@ class Unpacked:
         return self.directory / "verify"
 
     def arguments(self, command: str) -> list:
-        pid = json.loads(DEMO.with_name("truth.json").read_text())["pid"] if self.capture == DEMO else PID
+        pid = (
+            json.loads(PLANTED.with_name("truth.json").read_text())["pid"] if self.capture == PLANTED else PID
+        )
         words = [*command.format(pid=pid).split(), "-i", self.capture]
         return words if command.startswith("buildid-list") else words + self.symbols
 

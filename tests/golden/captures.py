@@ -4,7 +4,7 @@ import random
 import shutil
 from pathlib import Path
 
-from tests.support import DEMO
+from tests.support import PLANTED
 from tests.writer import (
     AMPERE_ONE,
     EVENT_BITS,
@@ -65,7 +65,7 @@ def write_symbols(directory: Path) -> None:
 
 def place_demo_program(directory: Path) -> None:
     (directory / "symfs/opt/demo").mkdir(parents=True, exist_ok=True)
-    shutil.copy(DEMO.with_name("demo"), directory / "symfs/opt/demo")
+    shutil.copy(PLANTED.with_name("demo"), directory / "symfs/opt/demo")
 
 
 def start_app(capture: Capture) -> None:

@@ -12,7 +12,7 @@ from .run import emulate
 from .sampling import Sampling, sample
 from .toolchain import compile_program
 
-DIRECTORY = Path(__file__).resolve().parents[2] / "testdata" / "new-demo"
+DIRECTORY = Path(__file__).resolve().parents[2] / "testdata" / "demo"
 
 # Subdirectory -> (compiler options, sampling). A longer period keeps the second capture small.
 BUILDS = {".": ([], Sampling(period=256)), "fixed": (["-DFIXED"], Sampling(period=1024))}

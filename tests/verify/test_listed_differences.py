@@ -7,7 +7,7 @@ import pytest
 
 from tests.golden.cases import LISTED
 from tests.golden.outputs import run_perf
-from tests.support import DEMO, perfspe, program
+from tests.support import PLANTED, perfspe, program
 from tests.verify.tools import against, against_edited, counts, replacing
 from tests.writer import Capture, record
 
@@ -136,12 +136,12 @@ def test_symbols_beside_the_capture(golden):
 def test_the_demo_program_beside_its_capture():
     perf, arguments = (
         program("PERFSPE_TEST_PERF"),
-        ["report", "--stdio", "--itrace=M", "-s", "sym", "-i", DEMO],
+        ["report", "--stdio", "--itrace=M", "-s", "sym", "-i", PLANTED],
     )
     assert "chase_pointers" not in (theirs := run_perf(*arguments).out)
     assert "[.] 0x" in theirs
     assert "chase_pointers" in perfspe(*arguments).out
-    assert causes(perfspe("verify", DEMO, "--perf", perf, "--json").json, "source-lines") == {
+    assert causes(perfspe("verify", PLANTED, "--perf", perf, "--json").json, "source-lines") == {
         "nearby-symbols": 20_000
     }
 

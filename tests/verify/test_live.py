@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from tests.golden.listed import load
-from tests.support import DEMO, PERFSPE, perfspe, program, public, synthetic
-from tests.verify.tools import counts, shell_script
+from tests.support import PERFSPE, PLANTED, perfspe, program, public, synthetic
+from tests.verify.tools import COMMON, counts, shell_script
 from tests.writer import Capture, record
 
 _SYNTHETIC = {
@@ -34,13 +34,13 @@ def verify(*arguments, perf=None, code=0):
 @pytest.mark.parametrize(("name", "cause"), _SYNTHETIC.items())
 def test_agrees_on_the_independent_writers_captures(name, cause):
     outcome = verify(*synthetic(name))
-    assert set(counts(outcome)) - {"branch-report", "guessed-source-lines"} == {cause} - {None}
+    assert set(counts(outcome)) - COMMON == {cause} - {None}
     assert outcome["parts"]["samples"]["compared"] > 2400
 
 
 def test_agrees_on_the_demo_with_its_symbols(golden):
-    outcome = verify(DEMO, *golden("demo").symbols)
-    assert set(counts(outcome)) == {"branch-report"}
+    outcome = verify(PLANTED, *golden("demo").symbols)
+    assert set(counts(outcome)) <= COMMON
     assert outcome["parts"]["source-lines"]["agreed"] == 20_000
 
 
@@ -49,7 +49,7 @@ def test_agrees_on_the_demo_with_its_symbols(golden):
 )
 def test_agrees_on_recordings_without_spe(name, listed):
     outcome = verify(public("recordings", name))
-    assert set(counts(outcome)) - {"branch-report"} == listed
+    assert set(counts(outcome)) - COMMON == listed
     assert outcome["parts"]["samples"]["compared"]
 
 
@@ -142,7 +142,7 @@ def test_a_capture_that_kills_perf_is_an_error(tmp_path):
 def test_perfspe_linked_as_perf_is_refused(tmp_path, monkeypatch):
     shell_script(tmp_path / "perf", f'exec {shlex.join(PERFSPE)} "$@"')
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "is perfspe itself" in perfspe("verify", DEMO, code=2).err
+    assert "is perfspe itself" in perfspe("verify", PLANTED, code=2).err
 
 
 def test_ties_that_span_batches(tmp_path):

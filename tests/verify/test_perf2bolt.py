@@ -5,7 +5,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-from tests.support import DEMO, process, program
+from tests.support import PLANTED, process, program
 
 
 def _profile(directory: Path, perf: str) -> list[str]:
@@ -15,10 +15,10 @@ def _profile(directory: Path, perf: str) -> list[str]:
         program("PERFSPE_TEST_PERF2BOLT"),
         "--spe",
         "-p",
-        DEMO,
+        PLANTED,
         "-o",
         directory / "profile",
-        DEMO.with_name("demo"),
+        PLANTED.with_name("demo"),
     ]
     process(*command, env={"PATH": f"{directory}{os.pathsep}{os.environ['PATH']}"})
     return sorted((directory / "profile").read_text().splitlines())

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests.golden.cases import GOLDENS
-from tests.support import DEMO, perfspe
-from tests.verify.tools import against, against_edited, counts, replacing, shell_script
+from tests.support import PLANTED, perfspe
+from tests.verify.tools import COMMON, against, against_edited, counts, replacing, shell_script
 
 _STREAMED = ["samples", "branch-symbols", "branch-offsets", "source-lines", "packets"]
 _REPORTS = ["report", "memory-report", "branch-report"]
@@ -21,7 +21,7 @@ def _first_row(lines):
 def test_agrees_and_compares_every_line(golden, name):
     outcome = against(files := golden(name))
     assert outcome["agree"]
-    assert set(counts(outcome)) <= {"branch-report"}
+    assert set(counts(outcome)) <= COMMON
     for part in ("samples", "packets"):
         assert outcome["parts"][part]["agreed"] == (files.saved / f"{part}.txt").read_text().count("\n") > 500
 
@@ -115,7 +115,7 @@ def test_empty_output_is_an_error(golden, tmp_path):
 
 
 def test_output_for_another_capture_is_refused_by_name(golden):
-    error = perfspe("verify", DEMO, "--against", golden("calls").saved, code=2).err
+    error = perfspe("verify", PLANTED, "--against", golden("calls").saved, code=2).err
     assert "saved from another capture, perf.data (SHA-256" in error
 
 
@@ -137,7 +137,7 @@ def test_output_for_other_options_is_refused(golden):
 def test_an_unusable_manifest_is_refused(tmp_path, manifest, message):
     if manifest:
         (tmp_path / "manifest.json").write_text(manifest)
-    assert message in perfspe("verify", DEMO, "--against", tmp_path, code=2).err
+    assert message in perfspe("verify", PLANTED, "--against", tmp_path, code=2).err
 
 
 def test_the_manifest_names_no_path(golden):
@@ -158,21 +158,21 @@ def test_the_manifest_names_no_path(golden):
     ],
 )
 def test_a_perf_that_gives_nothing_is_an_error(tmp_path, body, message):
-    assert message in perfspe("verify", DEMO, "--perf", shell_script(tmp_path / "perf", body), code=2).err
+    assert message in perfspe("verify", PLANTED, "--perf", shell_script(tmp_path / "perf", body), code=2).err
 
 
 def test_a_missing_perf_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "no such program" in perfspe("verify", DEMO, code=2).err
+    assert "no such program" in perfspe("verify", PLANTED, code=2).err
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([DEMO, "--raw"], "--raw"),
-        ([DEMO, "--cpu-model", "neoverse-v1"], "--cpu-model"),
+        ([PLANTED, "--raw"], "--raw"),
+        ([PLANTED, "--cpu-model", "neoverse-v1"], "--cpu-model"),
         (["-"], "needs a file"),
-        ([DEMO, "--against", "a", "--save", "b"], "--against runs no perf"),
+        ([PLANTED, "--against", "a", "--save", "b"], "--against runs no perf"),
     ],
 )
 def test_what_perf_cannot_follow_is_refused(arguments, message):

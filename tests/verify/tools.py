@@ -34,6 +34,10 @@ def replacing(old: str, new: str, on_line_with: str = ""):
     return edit
 
 
+# Nearly every capture meets these.
+COMMON = {"branch-report", "first-sample-labels", "guessed-source-lines", "object-offsets"}
+
+
 def counts(outcome):
     """The listed differences that were met."""
     return {name: entry["count"] for name, entry in outcome["listed_differences"].items() if entry["count"]}

@@ -1,21 +1,21 @@
-"""Small captures for the views' tests, and the demo's truth."""
+"""Small captures for the views' tests, and the planted capture's truth."""
 
 import json
 import math
 
-from tests.support import DEMO, perfspe
+from tests.support import PLANTED, perfspe
 from tests.writer import Capture, elf, record
 
-TRUTH = json.loads(DEMO.with_name("truth.json").read_text())
+TRUTH = json.loads(PLANTED.with_name("truth.json").read_text())
 CODE, DATA = 0x40_0000, 0x7000_0000
 FIRST, SECOND = CODE + elf.TEXT_START, CODE + elf.TEXT_START + 0x40
-L1, L2, PEER, REMOTE, RAM = 0, 8, 9, 13, 14
+L1, L2, PEER, CLUSTER, SYSTEM_CACHE, REMOTE, RAM = 0, 8, 9, 10, 11, 13, 14
 HIT = "l1d-access tlb-access"
 MISS = f"{HIT} l1d-refill"
 
 
-def demo(*command):
-    return perfspe(*command, "-i", DEMO, "--json").json
+def of_planted(*command):
+    return perfspe(*command, "-i", PLANTED, "--json").json
 
 
 def nearest_rank(values, percent):

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from tests.support import DEMO, perfspe
-from tests.views.scene import FIRST, SECOND, TRUTH, Scene, demo, pick
+from tests.support import PLANTED, perfspe
+from tests.views.scene import FIRST, SECOND, TRUTH, Scene, of_planted, pick
 
 
 def test_the_hottest_function_is_the_default():
-    result, chase = demo("annotate"), TRUTH["pointer_chase"]
+    result, chase = of_planted("annotate"), TRUTH["pointer_chase"]
     function = TRUTH["functions"][chase["sym"]]
     assert (result["sym"], result["lat_total"]) == (chase["sym"], function["lat_total"])
     assert sum(row["samples"] for row in result["rows"]) == function["samples"]
@@ -20,30 +20,30 @@ def test_the_hottest_function_is_the_default():
 
 
 def test_the_source_line_stands_above_its_instruction():
-    lines, stride = perfspe("annotate", "sum_column", DEMO).lines, TRUTH["tlb_stride"]
+    lines, stride = perfspe("annotate", "sum_column", PLANTED).lines, TRUTH["tlb_stride"]
     below = lines[lines.index(f"{stride['srcline']}  {stride['source']}") + 1].split()
-    assert below[:2] == [f"{stride['samples']:,}", f"{stride['lat_total']:,}"]
+    assert below[:2] == [f"{stride['samples']:,}", f"{stride['lat_total'] - stride['issue_lat_total']:,}"]
     assert "ldrb" in below
 
 
 @pytest.mark.parametrize(
     ("arguments", "symbol"),
     [
-        (["-i", DEMO], "chase_pointers"),
-        ([DEMO], "chase_pointers"),
-        (["dispatch", "-i", DEMO], "dispatch"),
-        (["dispatch", DEMO], "dispatch"),
-        ([DEMO, "dispatch"], "dispatch"),
+        (["-i", PLANTED], "chase_pointers"),
+        ([PLANTED], "chase_pointers"),
+        (["dispatch", "-i", PLANTED], "dispatch"),
+        (["dispatch", PLANTED], "dispatch"),
+        ([PLANTED, "dispatch"], "dispatch"),
     ],
 )
 def test_the_symbol_and_the_file_come_in_any_order(arguments, symbol, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(DEMO.with_name("demo"), "dispatch")
+    shutil.copy(PLANTED.with_name("demo"), "dispatch")
     assert perfspe("annotate", *arguments, "--json").json["sym"] == symbol
 
 
 def test_a_symbol_alone_reads_perf_data(monkeypatch):
-    monkeypatch.chdir(DEMO.parent)
+    monkeypatch.chdir(PLANTED.parent)
     assert (
         perfspe("annotate", "checksum", "--json").json["samples"] == TRUTH["functions"]["checksum"]["samples"]
     )
@@ -54,7 +54,7 @@ def test_a_missing_file_is_not_taken_for_a_symbol(tmp_path):
 
 
 def test_a_misspelt_symbol_gets_near_matches():
-    assert "did you mean chase_pointers" in perfspe("annotate", "chase_pionters", DEMO, code=2).err
+    assert "did you mean chase_pointers" in perfspe("annotate", "chase_pionters", PLANTED, code=2).err
 
 
 def test_a_cxx_name_needs_no_parameters(tmp_path):

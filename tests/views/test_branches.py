@@ -1,10 +1,10 @@
 import pytest
 
-from tests.views.scene import FIRST, SECOND, TRUTH, demo, pick
+from tests.views.scene import FIRST, SECOND, TRUTH, of_planted, pick
 
 
 def test_the_planted_branches_come_first():
-    rows, planted = demo("branches")["rows"], [TRUTH["unpredictable_branch"], TRUTH["indirect_call"]]
+    rows, planted = of_planted("branches")["rows"], [TRUTH["unpredictable_branch"], TRUTH["indirect_call"]]
     keys = ("ip", "sym", "srcline", "samples", "taken", "mispredicted", "lat_total")
     assert pick(rows[:2], *keys) == pick(planted, *keys)
     assert rows[0]["miss_rate"] == pytest.approx(planted[0]["mispredicted"] / planted[0]["samples"], abs=1e-6)
@@ -16,7 +16,9 @@ def test_the_planted_branches_come_first():
 
 
 def test_a_branch_with_no_events_is_in_no_rate(scene):
-    scene.add(op="conditional", events="mispredicted not-taken").add(op="conditional", events="retired")
+    scene.add(op="conditional", events="retired mispredicted not-taken").add(
+        op="conditional", events="retired"
+    )
     scene.add(6, op="conditional").add(pc=SECOND, op="call")
     keys = ("type", "samples", "branches", "taken_rate", "miss_rate")
     assert pick(scene.rows("branches"), *keys) == [("cond", 8, 2, 0.5, 0.5), ("call", 1, 0, None, None)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import DEMO, PERFSPE, perfspe, process
+from tests.support import PERFSPE, PLANTED, perfspe, process
 from tests.views.scene import DATA, FIRST, PEER, SECOND, TRUTH, Scene
 from tests.writer import Capture
 
@@ -10,7 +10,7 @@ VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate")
 TOP_FIGURES = {
     "hotspots": TRUTH["pointer_chase"]["samples"],
     "memory": TRUTH["totals"]["sources"]["dram"],
-    "sharing": TRUTH["false_sharing"]["peer_lat_total"],
+    "sharing": TRUTH["false_sharing"]["peer_loads"],
     "branches": TRUTH["unpredictable_branch"]["mispredicted"],
     "annotate": TRUTH["pointer_chase"]["samples"],
 }
@@ -41,15 +41,15 @@ def test_a_view_with_nothing_to_work_on_names_the_option(scene, view, op, advice
 @pytest.mark.parametrize("view", VIEWS[:4])
 @pytest.mark.parametrize("narrowing", [("--pid", "1"), ("--cpu", "7")])
 def test_a_filter_that_leaves_nothing_is_not_a_fault_of_the_recording(view, narrowing):
-    assert perfspe(view, DEMO, *narrowing, "--json").json["rows"] == []
-    assert "record with" not in perfspe(view, DEMO, *narrowing).out
+    assert perfspe(view, PLANTED, *narrowing, "--json").json["rows"] == []
+    assert "record with" not in perfspe(view, PLANTED, *narrowing).out
 
 
 @pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("width", [80, 120, 200])
 def test_tables_fit_and_keep_their_numbers(view, width, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(width))
-    result = perfspe(view, DEMO)
+    result = perfspe(view, PLANTED)
     assert max(map(len, result.lines[1:])) <= width
     assert f"{TOP_FIGURES[view]:,}" in result.out.split()
     assert "\x1b" not in result.out
@@ -57,7 +57,7 @@ def test_tables_fit_and_keep_their_numbers(view, width, monkeypatch):
 
 @pytest.mark.parametrize("view", ["memory", "annotate"])
 def test_an_ascii_terminal_gets_ascii(view):
-    result = process(*PERFSPE, view, DEMO, env={"PYTHONIOENCODING": "ascii", "COLUMNS": "200"})
+    result = process(*PERFSPE, view, PLANTED, env={"PYTHONIOENCODING": "ascii", "COLUMNS": "200"})
     assert "#" in result.out
     assert "\\u" not in result.out
 

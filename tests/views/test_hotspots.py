@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.views.scene import (
+    CLUSTER,
     CODE,
     FIRST,
     HIT,
@@ -13,9 +14,10 @@ from tests.views.scene import (
     RAM,
     REMOTE,
     SECOND,
+    SYSTEM_CACHE,
     TRUTH,
-    demo,
     nearest_rank,
+    of_planted,
     pick,
 )
 
@@ -26,7 +28,7 @@ FIGURES = ("samples", "lat_total", "lat_p50", "lat_p90", "lat_p99", "issue_lat_t
     ("rank", "name", "source", "cause"), [(0, "pointer_chase", "RAM", "dram"), (1, "tlb_stride", "L2", "tlb")]
 )
 def test_the_planted_loads_come_first(rank, name, source, cause):
-    row, truth = demo("hotspots")["rows"][rank], TRUTH[name]
+    row, truth = of_planted("hotspots")["rows"][rank], TRUTH[name]
     keys = ("ip", "sym", "srcline", "xlat_lat_total", *FIGURES)
     assert pick([row], *keys) == pick([truth], *keys)
     assert row["exec_lat_total"] == truth["lat_total"] - truth["issue_lat_total"] - truth["xlat_lat_total"]
@@ -40,14 +42,14 @@ def test_the_planted_loads_come_first(rank, name, source, cause):
 
 def test_functions_and_binaries_have_the_planted_figures():
     functions = TRUTH["functions"]
-    rows = demo("hotspots", "--by", "sym")["rows"]
+    rows = of_planted("hotspots", "--by", "sym", "--sort", "total")["rows"]
     assert [row["sym"] for row in rows] == sorted(functions, key=lambda name: -functions[name]["lat_total"])
     assert pick(rows, *FIGURES) == pick([functions[row["sym"]] for row in rows], *FIGURES)
-    assert pick(demo("hotspots", "--by", "dso")["rows"], *FIGURES) == pick([TRUTH["totals"]], *FIGURES)
+    assert pick(of_planted("hotspots", "--by", "dso")["rows"], *FIGURES) == pick([TRUTH["totals"]], *FIGURES)
 
 
 def test_source_lines_join_their_instructions():
-    rows = demo("hotspots", "--by", "srcline")["rows"]
+    rows = of_planted("hotspots", "--by", "srcline")["rows"]
     assert pick(rows[:1], "srcline", "lat_total") == pick([TRUTH["pointer_chase"]], "srcline", "lat_total")
     assert len({row["srcline"] for row in rows}) == len(rows)
     assert sum(row["samples"] for row in rows) == TRUTH["totals"]["samples"]
@@ -101,7 +103,18 @@ def test_an_instruction_is_one_row_wherever_its_binary_is_loaded(scene):
 @pytest.mark.parametrize(
     ("cause", "packets"),
     [
-        ("issue", {"issue_lat": 60, "source": RAM}),
+        ("dram", {"issue_lat": 90, "source": RAM}),
+        ("cache", {"events": f"{MISS} llc-miss", "source": SYSTEM_CACHE}),
+        ("cache", {"events": f"{MISS} llc-miss", "source": CLUSTER}),
+        ("cache", {"events": MISS, "source": None}),
+        ("peer", {"events": f"{MISS} llc-miss", "source": PEER}),
+        ("peer", {"events": f"{MISS} snooped", "source": None}),
+        ("dram", {"events": f"{MISS} snooped", "source": RAM}),
+        ("dram", {"events": f"{MISS} llc-miss", "source": 0x40}),
+        ("execution", {"events": MISS, "source": L1}),
+        ("execution", {"xlat_lat": 90, "events": HIT, "source": L1}),
+        ("tlb", {"xlat_lat": 90, "events": None, "source": L1}),
+        ("remote", {"events": f"{MISS} remote", "source": None}),
         ("tlb", {"xlat_lat": 60, "events": f"{MISS} tlb-walk", "source": RAM}),
         ("tlb", {"events": f"{HIT} tlb-walk", "source": L1}),
         ("dram", {"xlat_lat": 30, "events": f"{MISS} tlb-walk", "source": RAM}),
@@ -110,7 +123,7 @@ def test_an_instruction_is_one_row_wherever_its_binary_is_loaded(scene):
         ("peer", {"source": PEER}),
         ("cache", {"source": L2}),
         ("execution", {"events": HIT, "source": L1}),
-        ("mispredict", {"op": "conditional", "events": "mispredicted", "issue_lat": 90, "source": None}),
+        ("execution", {"op": "conditional", "events": "mispredicted", "issue_lat": 90, "source": None}),
         (None, {"events": None, "source": None}),
     ],
 )
@@ -119,12 +132,12 @@ def test_the_cause_takes_the_most_cycles(scene, cause, packets):
 
 
 def test_top_cuts_the_rows_but_not_the_whole():
-    result = demo("hotspots", "--top", "1")
+    result = of_planted("hotspots", "--top", "1")
     share = TRUTH["pointer_chase"]["lat_total"] / TRUTH["totals"]["lat_total"]
     assert [row["lat_share"] for row in result["rows"]] == [pytest.approx(share, abs=1e-6)]
     assert result["counts"]["rows"] > len(TRUTH["functions"])
 
 
 def test_filters_apply():
-    rows = demo("hotspots", "--comms", "hits")["rows"]
+    rows = of_planted("hotspots", "--comms", "hits")["rows"]
     assert sum(row["samples"] for row in rows) == TRUTH["totals"]["tids"][str(TRUTH["threads"]["hits"])]

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support import DEMO, perfspe
+from tests.support import PLANTED, perfspe
 from tests.views.browser import chromium, find_chromium
 from tests.views.scene import DATA, FIRST, PEER, SECOND, TRUTH, Scene
 from tests.writer import KERNEL_START
@@ -40,7 +40,7 @@ def visit(browser):
 @pytest.fixture(scope="module")
 def demo_page(tmp_path_factory):
     path = tmp_path_factory.mktemp("html") / "demo.html"
-    perfspe("report", DEMO, "--html", path)
+    perfspe("report", PLANTED, "--html", path)
     return path
 
 
@@ -66,7 +66,7 @@ def test_the_planted_problems_lead_their_tables(visit, demo_page):
     def first(chapter, title):
         return column(page.locator(f"#{chapter} table").first, title)[0]
 
-    assert first("hotspots", "Latency") == f"{chase['lat_total']:,}"
+    assert first("hotspots", "Latency") == f"{chase['lat_total'] - chase['issue_lat_total']:,}"
     assert first("memory", "Loads") == f"{chase['sources']['dram']:,}"
     assert first("sharing", "Line") == TRUTH["false_sharing"]["line"]
     assert first("branches", "Line") == TRUTH["unpredictable_branch"]["srcline"]
@@ -112,4 +112,4 @@ def test_losses_filters_and_missing_views_are_explained(scene):
     scene.capture.lost(7)
     text = page_of(scene.add(op="other", lat=3)).read_text()
     assert all(advice in text for advice in ("lost 7 records", "branch_filter=1", "load_filter=1"))
-    assert "Only --tid" in page_of(scene, "--tid", "100").read_text()
+    assert "<b>Only</b> --tid 100: 1 record" in page_of(scene, "--tid", "100").read_text()

@@ -6,8 +6,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from perfspe.analysis.aggregates import heaviest
-from tests.support import DEMO
-from tests.views.scene import DATA, L1, L2, MISS, RAM, TRUTH, Scene, demo, pick
+from tests.support import PLANTED
+from tests.views.scene import DATA, L1, MISS, RAM, TRUTH, Scene, of_planted, pick
 from tests.writer import KERNEL_START
 
 SOURCES = {
@@ -21,7 +21,7 @@ SOURCES = {
 
 
 def test_the_demo_has_what_was_planted():
-    result, stride, stats = demo("memory"), TRUTH["tlb_stride"], TRUTH["false_sharing"]
+    result, stride, stats = of_planted("memory"), TRUTH["tlb_stride"], TRUTH["false_sharing"]
     planted = {SOURCES[name]: count for name, count in TRUTH["totals"]["sources"].items()}
     assert dict(pick(result["rows"], "source", "samples")) == planted
     assert result["rows"][0]["source"] == "RAM"
@@ -44,13 +44,20 @@ def test_histograms_share_their_buckets(scene):
     assert [bucket["samples"] for bucket in ram["histogram"]] == [0, 0, 0, 1]
 
 
-def test_an_absent_source_is_unknown(scene):
-    rows = scene.load(count=2, source=None).load(source=L2).store().rows("memory")
-    assert pick(rows, "source", "samples") == [(None, 2), ("L2", 1)]
+def test_with_no_source_packet_the_level_comes_from_the_events(scene):
+    scene.load(count=4, source=None, events="l1d-access").load(
+        count=3, source=None, events=f"{MISS} l2d-access"
+    )
+    scene.load(count=2, source=None, events=f"{MISS} llc-access llc-miss").load(
+        source=None, events=None
+    ).store()
+    result = scene.json("memory")
+    assert pick(result["rows"], "source", "samples") == [("L1", 4), ("L2", 3), ("L3-miss", 2), (None, 1)]
+    assert "from the event bits" in result["notes"]["rows"]
 
 
 def test_variables_need_only_the_code_mapping_and_cover_bss(scene):
-    program = shutil.copy(DEMO.with_name("demo"), scene.directory)
+    program = shutil.copy(PLANTED.with_name("demo"), scene.directory)
     with open(program, "rb") as file:
         symbols = {
             each.name: each["st_value"]
@@ -112,10 +119,10 @@ def test_nodes_come_from_cpus_and_physical_addresses(tmp_path):
 
 def test_the_top_rows_stay_exact_when_lines_are_too_many(scene, monkeypatch):
     monkeypatch.setattr(heaviest, "MOST_GROUPS", 64)
-    monkeypatch.setattr(heaviest, "MOST_CANDIDATES", 8)
+    monkeypatch.setattr(heaviest, "FEWEST_BUCKETS_PICKED", 8)
     generator, cycles, walks = random.Random(2), Counter(), Counter()
     for tid in (100, 101, 102):
-        # A hot page is light at first, so it is forgotten and has to be counted again.
+        # A hot page is light until there are too many keys to hold.
         hot = [DATA + 0x1000 * page for page in range(3) for _ in range(1 if tid == 100 else 40 + page)]
         for addr in hot + [DATA + 0x1000 * generator.randrange(3, 9999) for _ in range(200)]:
             latency, walked = 1 if addr in hot and tid == 100 else 50, addr == DATA
@@ -133,7 +140,7 @@ def test_the_top_rows_stay_exact_when_lines_are_too_many(scene, monkeypatch):
     ("packets", "table", "advice"),
     [
         ({"op": "load", "addr": DATA}, "numa", "pa_enable=1"),
-        ({"op": "load", "source": L1}, "pages", "load_filter=1"),
+        ({"op": "load", "source": L1}, "pages", "data address"),
         ({"op": "store", "addr": DATA}, "rows", "load_filter=1"),
     ],
 )

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.views.scene import DATA, L1, L2, MISS, PEER, RAM, REMOTE, SECOND, TRUTH, Scene, demo, pick
+from tests.views.scene import DATA, L1, L2, MISS, PEER, RAM, REMOTE, SECOND, TRUTH, Scene, of_planted, pick
 from tests.writer import HIP12, KERNEL_START, UNLISTED_CORE
 
 ATOMIC_LOAD = (1, 0b110)
 
 
 def test_the_demo_has_the_two_planted_lines_and_no_other():
-    rows, planted = demo("sharing")["rows"], [TRUTH["false_sharing"], TRUTH["true_sharing"]]
+    rows, planted = of_planted("sharing")["rows"], [TRUTH["false_sharing"], TRUTH["true_sharing"]]
     keys = (
         "line",
         "phys_line",

@@ -49,7 +49,12 @@ class Touches:
         code, first = instruction_keys(rows)
         keys = [table_rows[is_shown], touching.offset, rows.tid, accesses.op, *code]
         comms = rows.machine.threads.last_comm(rows.thread, rows.tid)
-        self._cpus.add([self.profile.add(rows, keys, accesses.witness | first | {"comm": comms}), rows.cpu])
+        self._cpus.add(
+            [
+                self.profile.add(rows, keys, accesses.witness | first | {"comm": comms, "user": rows.pid}),
+                rows.cpu,
+            ]
+        )
 
     def merge(self, other: "Touches") -> None:
         self._cpus.merge(other._cpus, item=self.profile.merge(other.profile))
@@ -89,7 +94,7 @@ class Touches:
             "variables": Values(Type.NESTED, [globals_.names(np.array(own, np.int64)) for own in by_line]),
             "mapping": names(mapping_names(locator, *(column[main] for column in where))),
             "offsets": self._distinct(row, offset),
-            "pids": self._distinct(row, items.first("pid")),
+            "pids": self._distinct(row, items.first("user")),
             "tids": self._distinct(row, tid),
             "readers": self._distinct(row, np.where(op != OPS.index("store"), tid, -1)),
             "writers": self._distinct(row, np.where(op != OPS.index("load"), tid, -1)),
@@ -104,7 +109,7 @@ class Touches:
         return {
             "offset": numbers(items.key("offset")[shown]),
             "op": names(OPS[index] for index in items.key("op")[shown].tolist()),
-            "pid": ids(items.first("pid")[shown]),
+            "pid": ids(items.first("user")[shown]),
             "tid": ids(items.key("tid")[shown]),
             "comm": names(
                 threads.name(key) if key >= 0 else None for key in items.first("comm")[shown].tolist()

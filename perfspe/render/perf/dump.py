@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.scan import Scan
+from perfspe.capture.opened import OpenCapture
 from perfspe.columns.lines import Texts, hexadecimal, literal
 from perfspe.loops.protocol import LONGEST_PACKET, Bytes
 from perfspe.perfdata.damage import DamageLog
+from perfspe.perfdata.file import Progress
 from perfspe.perfdata.layouts import BODIES, RECORD_NAMES, Record
 from perfspe.perfdata.sample_records import parse_samples
 from perfspe.perfdata.scan import Chunk
@@ -21,26 +22,26 @@ _BYTES_AT_ONCE = 1 << 17
 _BYTE_TEXTS = np.frombuffer(b"".join(b" %02x" % byte for byte in range(256)), "V3")
 
 
-def dump_text(scan: Scan) -> Iterator[Bytes]:
-    file, speller = scan.file, PacketSpeller(scan.machine.imitation)
+def dump_text(capture: OpenCapture, progress: Progress | None = None) -> Iterator[Bytes]:
+    file, speller = capture.file, PacketSpeller(capture.machine.imitation)
     if file.raw:
-        yield from _packets(speller, file.source, 0, file.source.size, scan.machine.cpu(-1).midr)
-    for chunk in file.chunks(DamageLog(), scan.progress):
-        lines, buffers = _record_lines(scan, chunk)
+        yield from _packets(speller, file.source, 0, file.source.size, capture.machine.cpu(-1).midr)
+    for chunk in file.chunks(DamageLog(), progress):
+        lines, buffers = _record_lines(capture, chunk)
         done = 0
-        for buffer in buffers if scan.machine.has_spe else ():
+        for buffer in buffers if capture.machine.has_spe else ():
             row, cpu = int(buffer["order"]), int(buffer["cpu"])
-            if scan.capture.keeps_cpu(np.array([cpu]))[0]:
+            if capture.keeps_cpu(np.array([cpu]))[0]:
                 yield "".join(lines[done : row + 1]).encode()
                 done = row + 1
-                midr = scan.machine.cpu(cpu).midr
+                midr = capture.machine.cpu(cpu).midr
                 yield from _packets(speller, chunk.source, int(buffer["payload"]), int(buffer["size"]), midr)
         yield "".join(lines[done:]).encode()
 
 
-def _record_lines(scan: Scan, chunk: Chunk) -> tuple[list[str], Column]:
+def _record_lines(capture: OpenCapture, chunk: Chunk) -> tuple[list[str], Column]:
     """A line for each record, and the table of the trace buffers."""
-    file, parser = scan.file, SideBandParser(DamageLog())
+    file, parser = capture.file, SideBandParser(DamageLog())
     kinds = chunk.types.tolist()
     texts = np.array([f"PERF_RECORD_{RECORD_NAMES.get(kind, f'UNKNOWN ({kind})')}" for kind in kinds], object)
     cpus, times = np.zeros((2, len(chunk)), np.int64)

@@ -5,14 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from perfspe.capture.scan import Scan
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import RECORD_NAMES, Record
 from perfspe.render.perf.attrs import event_line
-from perfspe.text import printable
 
 _PLAIN = {
     Feature.HOSTNAME: "hostname : {}",
@@ -145,16 +141,5 @@ def stats_text(file: PerfFile) -> str:
     return "\n".join(lines) + "\n"
 
 
-def build_id_text(scan: Scan) -> str:
-    """The header's table. Without one, the sampled binaries; with trace data, all that are mapped."""
-    listed = {printable(path): build_id for path, build_id in scan.file.build_ids.items()}
-    if not listed:
-        dsos = scan.machine.locator.dsos
-        hit = {
-            dso
-            for samples in scan.recorded_samples()
-            for dso in np.unique(samples.rows.location.dso).tolist()
-        }
-        numbers = range(len(dsos)) if scan.file.trace else hit
-        listed = {printable(dsos[number].id.path): dsos[number].id.build_id for number in numbers if number}
+def build_id_text(listed: dict[str, bytes]) -> str:
     return "".join(f"{build_id.hex():40} {name}\n" for name, build_id in sorted(listed.items()))

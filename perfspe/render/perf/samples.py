@@ -34,7 +34,7 @@ def _flags_text(op_code: int, events: int) -> str:
     return f"{text}{' ' * gap}()"
 
 
-@dataclass
+@dataclass(frozen=True)
 class TimeFormat:
     nanoseconds: bool = False
     relative: bool = False

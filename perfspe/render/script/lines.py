@@ -1,15 +1,16 @@
 """`script`: picks the layout, and interleaves SPE samples, ordinary samples and side-band records."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import chain, count
+from itertools import count
 from operator import and_
 
 import numpy as np
 
+from perfspe.analysis.streams import Streams
 from perfspe.arrays import Column
-from perfspe.capture.scan import Scan
+from perfspe.capture.opened import OpenCapture
 from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import Batch
 from perfspe.columns.lines import Piece, Texts, literal, only
@@ -29,8 +30,6 @@ from perfspe.render.perf.samples import (
 from perfspe.render.perf.sideband import describe
 from perfspe.render.script.field_list import PERF_FIELDS, FieldList, is_sampled
 from perfspe.render.script.record_table import RecordTable
-from perfspe.samples.fields import FIELDS
-from perfspe.samples.itrace import INSTRUCTIONS, Itrace
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples
 
@@ -45,39 +44,27 @@ _Block = tuple[list[Piece], int, Callable[[], Column]]
 @dataclass(frozen=True)
 class Script:
     fields: FieldList = field(default_factory=FieldList)
-    itrace: Itrace | None = None
     time_format: TimeFormat = field(default_factory=TimeFormat)
     call_chains: bool = True
-    side_band: Sequence[Record] = ()
     table_header: bool = False
     reads_ahead: bool = True
     """Use a second thread, which leaves the scan free for nothing else until the text has ended."""
 
 
-def script_text(scan: Scan, script: Script) -> Iterator[Bytes]:
-    by_record = script.fields.is_table and script.itrace is None and "event" not in script.fields.typed
-    itrace = Itrace((INSTRUCTIONS,)) if by_record else script.itrace or Itrace()
-    names = scan.event_names(itrace)
-    fields = _fields_by_event(scan, script, len(names))
-    streams: list[Iterator[Samples]] = []
-    if by_record:
-        scan.require_spe()
-    elif scan.file.sample_spans:
-        streams.append(scan.recorded_samples())
-    if scan.queues and itrace.groups:
-        counters = any(FIELDS[name].counter_mark for name in script.fields.typed)
-        streams.append(scan.spe_samples(itrace, other_counters=counters))
-    if script.time_format.relative:
-        streams = _find_origin(scan, streams, script)
+def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
+    machine, names = streams.capture.machine, streams.event_names
+    fields = _fields_by_event(streams.capture, script, len(names))
+    time_format = replace(script.time_format, origin=streams.origin)
     layout: RecordTable | SampleText
     if script.fields.is_table:
-        layout = RecordTable(scan.machine, script.fields.table_columns, script.time_format)
+        layout = RecordTable(machine, script.fields.table_columns, time_format)
         yield layout.header().encode() if script.table_header else b""
     else:
-        layout = SampleText(scan.machine, names, fields, script.time_format)
-    blocks = [map(partial(_block, layout), stream) for stream in streams]
-    side_band = [_side_band(scan, script, fields)] if script.side_band else []
-    streams_of_blocks = [*side_band, *blocks]
+        layout = SampleText(machine, names, fields, time_format)
+    streams_of_blocks: list[Iterator[_Block]] = [map(partial(_block, layout), own) for own in streams.samples]
+    if streams.side_band:
+        describe_rows = partial(_side_band_block, LineStart(machine, time_format), fields)
+        streams_of_blocks.insert(0, map(describe_rows, streams.side_band))
     if script.reads_ahead and len(streams_of_blocks) == 1:
         streams_of_blocks = [overlapped(streams_of_blocks[0])]
     text = _interleave(streams_of_blocks)
@@ -88,23 +75,12 @@ def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:
     return layout.pieces(samples), len(samples), lambda: samples.expand(samples.rows.merge_time)
 
 
-def _find_origin(scan: Scan, streams: list[Iterator[Samples]], script: Script) -> list[Iterator[Samples]]:
-    firsts = [(first, stream) for stream in streams if (first := next(stream, None))]
-    times = [int(first.rows.time[0]) for first, _ in firsts]
-    for table in (scan.file.tables[kind] for kind in script.side_band):
-        times += np.sort(table["time"][(table["time"] > 0) & scan.capture.keeps_cpu(table["at_cpu"])])[
-            :1
-        ].tolist()
-    script.time_format.origin = min(times, default=0)
-    return [chain([first], stream) for first, stream in firsts]
-
-
-def _fields_by_event(scan: Scan, script: Script, events_in_all: int) -> list[frozenset[str]]:
-    file, machine, wanted = scan.file, scan.machine, script.fields
+def _fields_by_event(capture: OpenCapture, script: Script, events_in_all: int) -> list[frozenset[str]]:
+    file, machine, wanted = capture.file, capture.machine, script.fields
     synthesized = _SYNTHESIZED | (
         Sample(0) if machine.timeless and not (file.raw and "time" in wanted.typed) else Sample.TIME
     )
-    synthesized |= Sample.CPU if any(queue.cpu >= 0 for queue in scan.queues) else Sample(0)
+    synthesized |= Sample.CPU if any(queue.cpu >= 0 for queue in capture.queues) else Sample(0)
     if wanted.is_table:
         return [frozenset(wanted.table_columns) & {"comm", "pid", "tid", "cpu", "time"}] * len(file.events)
     sampled = [file.events[number].sample_type for number in file.sample_counts] + [
@@ -134,53 +110,15 @@ def _fields_by_event(scan: Scan, script: Script, events_in_all: int) -> list[fro
     return by_event
 
 
-def _side_band(scan: Scan, script: Script, fields: list[frozenset[str]]) -> Iterator[_Block]:
-    file, start = scan.file, LineStart(scan.machine, script.time_format)
-    tables = [file.tables[kind] for kind in script.side_band]
-    kinds = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    indexes = np.concatenate([np.arange(len(table)) for table in tables])
-
-    def joined(name: str, otherwise: str | None = None) -> Column:
-        names = [name if name in (table.dtype.names or ()) else otherwise for table in tables]
-        return np.concatenate([table[own] for table, own in zip(tables, names, strict=True)]).astype(np.int64)
-
-    names = {
-        "time": "time",
-        "pid": "at_pid",
-        "tid": "at_tid",
-        "cpu": "at_cpu",
-        "event": "event",
-        "order": "order",
-    }
-    columns = {name: joined(stored) for name, stored in names.items()}
-    columns |= {
-        "merge_time": np.concatenate([file.merge_times(table) for table in tables]),
-        "subject": joined("tid", "at_tid"),
-    }
-    has_time = np.array([Sample.TIME in event.sample_type for event in file.events], bool)
-    columns["time"] = np.where(has_time[columns["event"]], columns["time"], -1)
-    order = np.lexsort((columns["order"], columns["merge_time"]))
-    order = order[scan.capture.keeps_cpu(columns["cpu"][order])]
-    everything = Batch(len(kinds), columns.__getitem__)
-    for first in range(0, len(order), _LINES_AT_ONCE):
-        chosen = order[first : first + _LINES_AT_ONCE]
-        rows = Rows(scan.machine, everything.take(chosen))
-        # The name is that of the record's subject once it has taken effect; for an exit, just before.
-        subjects, threads = rows.batch["subject"], scan.machine.threads
-        orders = rows.batch["order"] - (np.array(script.side_band)[kinds[chosen]] == Record.EXIT)
-        rows.comm = threads.comm(threads.find_after(subjects, rows.merge_time, orders), subjects)
-        texts = np.empty(len(chosen), object)
-        for number, kind in enumerate(script.side_band):
-            own = kinds[chosen] == number
-            texts[own] = describe(kind, tables[number][indexes[chosen][own]], file.names)
-        pieces = []
-        for event in np.unique(rows.batch["event"]).tolist():
-            pieces += only(rows.batch["event"] == event, *start.pieces(rows, fields[event] if fields else ()))
-        yield (
-            [*pieces, Texts.of(texts).pick(), literal("\n")],
-            len(chosen),
-            partial(rows.batch.__getitem__, "merge_time"),
-        )
+def _side_band_block(start: LineStart, fields: list[frozenset[str]], rows: Rows) -> _Block:
+    file, texts = rows.machine.file, np.empty(len(rows), object)
+    for kind in map(Record, np.unique(rows.batch["kind"]).tolist()):
+        own = rows.batch["kind"] == kind
+        texts[own] = describe(kind, file.tables[kind][rows.batch["row"][own]], file.names)
+    pieces = []
+    for event in np.unique(rows.batch["event"]).tolist():
+        pieces += only(rows.batch["event"] == event, *start.pieces(rows, fields[event] if fields else ()))
+    return [*pieces, Texts.of(texts).pick(), literal("\n")], len(rows), lambda: rows.merge_time
 
 
 def _interleave(streams: Sequence[Iterator[_Block]]) -> Iterator[Bytes]:

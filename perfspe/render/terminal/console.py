@@ -112,6 +112,13 @@ def _fit(room: int, headings: Sequence[Heading], cells: Sequence[Sequence[Text]]
     return {index: min(width, cap) if headings[index].elastic else width for index, width in widths.items()}
 
 
+def print_wrapped(console: Console, text: Text) -> None:
+    lines = text.wrap(console, console.width)
+    for line in lines:
+        line.rstrip()
+    print_lines(console, list(lines))
+
+
 def print_labelled(console: Console, entries: Sequence[tuple[Text, str]]) -> None:
     """Prints each text wrapped, beside its label."""
     indent = max((label.cell_len for label, _ in entries), default=0) + _GAP
@@ -140,8 +147,7 @@ def print_summary(console: Console, summary: Summary, with_losses: bool = True) 
         line = Text("   ").join([line, fact] if line else [fact])
     console.print(line)
     for label, text in remarks(summary).items():
-        console.print(
-            Text.assemble((f"{label} ", "dim"), (text, "yellow" if label == "recorded with" else ""))
-        )
+        style = "yellow" if label == "recorded with" else ""
+        print_wrapped(console, Text.assemble((f"{label} ", "dim"), (text, style)))
     for loss in summary.losses if with_losses else ():
         console.print(Text.assemble(("lost: ", "bold red"), loss.message))

@@ -5,7 +5,7 @@ from rich.text import Text
 
 from perfspe.analysis.diff.compare import Comparison
 from perfspe.render.diff_text import LEGEND, NUMERIC, TITLES, headline, lines
-from perfspe.render.terminal.console import Heading, print_summary, print_table
+from perfspe.render.terminal.console import Heading, print_summary, print_table, print_wrapped
 
 _STYLES = {"worse": "bold red", "better": "green", "": ""}
 
@@ -25,4 +25,4 @@ def print_diff(console: Console, comparison: Comparison, top: int) -> None:
         rows.append([*names, *figures, Text(change, _STYLES[verdict]), Text(verdict, _STYLES[verdict])])
     print_table(console, headings, rows)
     console.print()
-    console.print(Text(LEGEND, "dim"))
+    print_wrapped(console, Text(LEGEND, "dim"))

@@ -10,7 +10,14 @@ from rich.text import Text
 from perfspe.analysis.summary import Summary
 from perfspe.columns.table import Row
 from perfspe.render.labels import ABSENT
-from perfspe.render.terminal.console import Heading, bar, print_lines, print_summary, table_lines
+from perfspe.render.terminal.console import (
+    Heading,
+    bar,
+    print_lines,
+    print_summary,
+    print_wrapped,
+    table_lines,
+)
 from perfspe.render.views.columns import BAR, CODE_OFFSET, HISTOGRAM, Panel, ViewColumn, bucket_label
 
 _GAP = 2
@@ -27,7 +34,7 @@ _STYLES = {
 }
 
 
-class _Column(NamedTuple):
+class _Cells(NamedTuple):
     field: ViewColumn
     title: str
     cells: list[Text]
@@ -62,12 +69,14 @@ def _print_section(console: Console, section: Panel, style: str) -> None:
                 console.line(index)
                 print_lines(console, _lines(console, part))
         if section.legend:
-            console.print(Text(section.legend, "dim"))
-    if section.remark:
+            print_wrapped(console, Text(section.legend, "dim"))
+        if section.remark:
+            print_wrapped(console, Text(section.remark))
+    elif section.remark:
         console.print(Text(section.remark), soft_wrap=True)
 
 
-def _print_listing(console: Console, columns: list[_Column], headings: Sequence[Sequence[str]]) -> None:
+def _print_listing(console: Console, columns: list[_Cells], headings: Sequence[Sequence[str]]) -> None:
     """Source lines run across the columns, so the table is laid out first and they go between its lines."""
     for column in columns:
         column.cells[:] = [Text() if cell.plain == ABSENT else cell for cell in column.cells]
@@ -77,11 +86,11 @@ def _print_listing(console: Console, columns: list[_Column], headings: Sequence[
         console.print(line, soft_wrap=True)
 
 
-def _width(columns: Sequence[_Column]) -> int:
+def _width(columns: Sequence[_Cells]) -> int:
     return sum(column.width + _GAP for column in columns) - _GAP
 
 
-def _parts(columns: list[_Column], room: int) -> list[list[_Column]]:
+def _parts(columns: list[_Cells], room: int) -> list[list[_Cells]]:
     """One table if it fits with its more useful spare columns; else one for each part."""
     later = [column for column in columns if column.field.part]
     if not later or _width([column for column in columns if column.field.spare < 3]) <= room:
@@ -89,7 +98,7 @@ def _parts(columns: list[_Column], room: int) -> list[list[_Column]]:
     return [[column for column in columns if not column.field.part], [columns[0], *later]]
 
 
-def _fitted(columns: list[_Column], room: int) -> list[_Column]:
+def _fitted(columns: list[_Cells], room: int) -> list[_Cells]:
     """Drops spare columns. The most useful stay as long as cutting the names a little makes room."""
     columns = list(columns)
     for spare in sorted((column for column in reversed(columns) if column.field.spare), key=_dullest_first):
@@ -99,11 +108,11 @@ def _fitted(columns: list[_Column], room: int) -> list[_Column]:
     return columns
 
 
-def _dullest_first(column: _Column) -> int:
+def _dullest_first(column: _Cells) -> int:
     return -column.field.spare
 
 
-def _lines(console: Console, columns: list[_Column]) -> list[Text]:
+def _lines(console: Console, columns: list[_Cells]) -> list[Text]:
     columns = _fitted(columns, console.width)
     headings = [
         Heading(
@@ -118,13 +127,13 @@ def _lines(console: Console, columns: list[_Column]) -> list[Text]:
     return table_lines(console, headings, list(zip(*(column.cells for column in columns), strict=True)))
 
 
-def _column(console: Console, field: ViewColumn, rows: list[Row]) -> _Column:
+def _column(console: Console, field: ViewColumn, rows: list[Row]) -> _Cells:
     if field.format is BAR:
-        return _Column(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
+        return _Cells(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
     if field.format is HISTOGRAM:
         axis = "".join(bucket_label(bucket).ljust(_BUCKET_WIDTH) for bucket in field.value(rows[0]))
-        return _Column(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
-    return _Column(field, field.title or "", [Text(field.text(row)) for row in rows])
+        return _Cells(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
+    return _Cells(field, field.title or "", [Text(field.text(row)) for row in rows])
 
 
 def _histogram(console: Console, buckets: list[Row]) -> Text:

@@ -1,0 +1,93 @@
+"""What `script` prints, as streams in time order: samples of each kind, and side-band records."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.capture.opened import OpenCapture
+from perfspe.capture.scan import Scan
+from perfspe.columns.batch import Batch
+from perfspe.perfdata.layouts import Record, Sample
+from perfspe.samples.itrace import INSTRUCTIONS, Itrace
+from perfspe.samples.rows import Rows
+from perfspe.samples.synthesis import Samples
+
+_ROWS_AT_ONCE = 1 << 14
+_STORED_AS = {
+    "time": "time",
+    "pid": "at_pid",
+    "tid": "at_tid",
+    "cpu": "at_cpu",
+    "event": "event",
+    "order": "order",
+}
+
+
+@dataclass(frozen=True)
+class Streams:
+    capture: OpenCapture
+    event_names: list[str]
+    samples: list[Iterator[Samples]]
+    side_band: Iterator[Rows] | None
+    """Each row has the `kind` of its record, and its `row` in that kind's table."""
+    origin: int
+    """The earliest time, if that was asked for."""
+
+
+def streams(
+    scan: Scan,
+    itrace: Itrace | None,
+    side_band: Sequence[Record] = (),
+    *,
+    other_counters: bool = False,
+    with_origin: bool = False,
+) -> Streams:
+    """With no `itrace`, each SPE record is one sample, and ordinary samples are left out."""
+    samples: list[Iterator[Samples]] = []
+    if itrace is None:
+        scan.require_spe()
+        itrace = Itrace((INSTRUCTIONS,))
+    elif scan.file.sample_spans:
+        samples.append(scan.recorded_samples())
+    if scan.queues and itrace.groups:
+        samples.append(scan.spe_samples(itrace, other_counters=other_counters))
+    times = []
+    if with_origin:
+        firsts = [(first, stream) for stream in samples if (first := next(stream, None))]
+        samples = [chain([first], stream) for first, stream in firsts]
+        times = [int(first.rows.time[0]) for first, _ in firsts]
+        for table in (scan.file.tables[kind] for kind in side_band):
+            is_shown = (table["time"] > 0) & scan.capture.keeps_cpu(table["at_cpu"])
+            times += np.sort(table["time"][is_shown])[:1].tolist()
+    records = _side_band(scan.capture, side_band) if side_band else None
+    return Streams(scan.capture, scan.event_names(itrace), samples, records, min(times, default=0))
+
+
+def _side_band(capture: OpenCapture, kinds: Sequence[Record]) -> Iterator[Rows]:
+    file, threads = capture.file, capture.machine.threads
+    tables = [file.tables[kind] for kind in kinds]
+
+    def joined(name: str, otherwise: str | None = None) -> Column:
+        names = [name if name in (table.dtype.names or ()) else otherwise for table in tables]
+        return np.concatenate([table[own] for table, own in zip(tables, names, strict=True)]).astype(np.int64)
+
+    columns = {name: joined(stored) for name, stored in _STORED_AS.items()} | {
+        "kind": np.repeat(np.array(kinds), [len(table) for table in tables]),
+        "row": np.concatenate([np.arange(len(table)) for table in tables]),
+        "merge_time": np.concatenate([file.merge_times(table) for table in tables]),
+        "subject": joined("tid", "at_tid"),
+    }
+    has_time = np.array([Sample.TIME in event.sample_type for event in file.events], bool)
+    columns["time"] = np.where(has_time[columns["event"]], columns["time"], -1)
+    order = np.lexsort((columns["order"], columns["merge_time"]))
+    order = order[capture.keeps_cpu(columns["cpu"][order])]
+    everything = Batch(len(columns["kind"]), columns.__getitem__)
+    for first in range(0, len(order), _ROWS_AT_ONCE):
+        rows = Rows(capture.machine, everything.take(order[first : first + _ROWS_AT_ONCE]))
+        # The name is that of the record's subject once it has taken effect; for an exit, just before.
+        subjects, orders = rows.batch["subject"], rows.batch["order"] - (rows.batch["kind"] == Record.EXIT)
+        rows.comm = threads.comm(threads.find_after(subjects, rows.merge_time, orders), subjects)
+        yield rows
