@@ -102,6 +102,10 @@ class Quirk(Enum):
     NAMES_AS_TYPES = Difference(
         "demangles a C name that is also the code of a C++ type: `f` becomes `float`", "The name as it is"
     )
+    UNREAD_BINARIES = Difference(
+        "prints `brstackoff` as a file offset until a sample has lain in that binary, then as an address",
+        "The same form throughout",
+    )
     NESTED_SYMBOLS = Difference(
         "takes either of two symbols that lie one inside the other, by the shape of a tree",
         "The same one in a binary of up to 100,000 symbols; in a larger one, the inner symbol",
@@ -150,7 +154,7 @@ class Quirk(Enum):
     )
     SIGNED_CYCLES = Difference("prints a branch's cycles above 32,767 as a negative number", "The number")
     BRANCH_REPORT = Difference(
-        "splits `mispredict` rows by the state of a tree, and adds IPC columns and branch statistics",
+        "adds branch statistics and IPC columns, and splits rows by those and by the state of a tree",
         "One row for each value; neither addition",
         not_imitated=_TREE_STATE,
     )
@@ -188,7 +192,7 @@ class Quirk(Enum):
         "adds inlined frames to call chains, unwinds `--call-graph dwarf` stacks, and sums chains",
         "The recorded frames only, and self overhead",
         not_imitated=_NO_SUCH_FEATURE,
-        avoided="perf gets --no-inline and -g none; a --call-graph dwarf capture still differs",
+        avoided="perf gets --no-inline and -g none, and -G for a capture with stack dumps",
     )
     TRACEPOINT_PAYLOADS = Difference(
         "decodes the payload of a tracepoint sample",

@@ -158,7 +158,9 @@ def _aux_findings(file: PerfFile) -> Iterator[Finding]:
 
     # PARTIAL only adds that the last record before the gap is cut.
     cut = int(np.count_nonzero(notes["flags"] & int(AuxFlag.PARTIAL)))
-    truncated = "ran full and truncated the trace" + f", {cut:,} in mid-record" * bool(cut)
+    truncated = (
+        "ran full and truncated the trace" + f", leaving gaps after {counted(cut, 'cut record')}" * bool(cut)
+    )
     if message := flagged(AuxFlag.TRUNCATED | AuxFlag.PARTIAL, truncated):
         yield Finding("aux-truncated", "loss", message, _LARGER_AUX_BUFFER)
     if message := flagged(AuxFlag.COLLISION, "had collisions, so the core skipped some samples"):

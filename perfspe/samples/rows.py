@@ -146,7 +146,8 @@ class SpeRows(Rows):
             self.machine.synchronized,
         )
         if Quirk.STALE_CONTEXT in self.machine.imitation:
-            running = np.where(self.batch["stale_context"] != -1, self.batch["stale_context"], running)
+            stale = self.batch["stale_context"]
+            running = np.where(~named & (stale != -1), stale, running)
         return np.where(trusted | named & (running == -1), context, running)
 
     @lazy

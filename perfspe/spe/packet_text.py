@@ -77,6 +77,8 @@ def operation_text(op: Operation) -> str:
         words = ["ST" if op.kind == Class.STORE else "LD", *subclass, *vector, *flags]
     elif op.vector_bits:
         words = ["SVE-OTHER EVLEN" if op.subclass == "sve" else "SME-OTHER ETS", str(op.vector_bits), *flags]
+    elif op.subclass == "reserved":
+        words = ["OTHER", "RESERVED"]
     else:
         conditional = "cond" in op.flags
         words = ["OTHER", *flags[: len(flags) - conditional], "COND-SELECT" if conditional else "INSN-OTHER"]

@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.columns.numbering import Catalog, per_distinct, words
+from perfspe.locate.locations import NO_SYMBOL
 from perfspe.quirks import Quirk
+from perfspe.samples.loaded import LoadedBinaries
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.synthesis import Samples
@@ -48,6 +50,8 @@ class Attribution:
     def __init__(self, machine: Machine, fields: Collection[str]) -> None:
         names = Catalog[str]()
         self._quirks = [quirk for quirk in _OF_VALUES if quirk in machine.imitation]
+        shows_offsets = "brstackoff" in fields and Quirk.UNREAD_BINARIES in machine.imitation
+        self._loaded = LoadedBinaries() if shows_offsets else None
         self._steps = []
         for count in range(len(self._quirks) + 1):
             imitation = machine.imitation.without(*self._quirks[count:])
@@ -64,4 +68,16 @@ class Attribution:
                 quirks[changed] |= (before != after).any(axis=0) * quirk.bit
         if isinstance(rows, SpeRows):
             quirks = np.where(rows.batch["quirks"] != 0, rows.batch["quirks"], quirks)
-        return samples.expand(quirks)
+        return samples.expand(quirks) | self._unread(samples) * Quirk.UNREAD_BINARIES.bit
+
+    def _unread(self, samples: Samples) -> Mask:
+        """Which samples have a branch into a binary with symbols that perf has not read yet."""
+        found = np.zeros(len(samples), bool)
+        if self._loaded:
+            rows, owners = samples.own_rows, samples.branches.owners()
+            self._loaded.advance(rows)
+            for side in ("from", "to"):
+                where = rows.take(owners).locate(samples.branches.flat()[side].copy())
+                is_user = ~rows.machine.locator.is_kernel_map.take(where.map) & (where.symbol != NO_SYMBOL)
+                found[owners[is_user & ~self._loaded.holds(where.dso, owners)]] = True
+        return found

@@ -25,7 +25,7 @@ from perfspe.verify.rows import SEPARATOR, Key, ReportRows, compare_rows, read_r
 from perfspe.verify.samples import expected_samples, explain_source_line, same_values
 from perfspe.verify.streams import Reader, StreamComparison
 
-_ONLY_IN_REPORTS = (Quirk.CUT_NAMES, Quirk.FIRST_SAMPLE_LABELS, Quirk.OBJECT_OFFSETS)
+_ONLY_IN_REPORTS = (Quirk.CUT_NAMES, Quirk.FIRST_SAMPLE_LABELS)
 
 
 def pinned_kallsyms(paths: SearchPaths, scratch: Path) -> str | None:
@@ -74,7 +74,7 @@ def _compare_samples(part: Part, reader: Reader, scan: Scan, run: Run, traits: T
         part, reader, partial(same_values, traits) if traits.is_older else equivalent
     )
     imitated = _imitating(scan, traits.imitation(PERF_SCRIPT))
-    comparison.run(expected_samples(imitated, run.itrace(traits), run.fields))
+    comparison.run(expected_samples(imitated, run.itrace(traits), run.fields, run.call_chains))
     if run.name == "samples" and (lost := imitated.records_given_up()):
         part.match(Quirk.PAUSED_TRACE.bit, lost)
 

@@ -30,12 +30,21 @@ class Run:
     fields: tuple[str, ...] = ()
     sort: str = ""
     mode: ReportMode = ReportMode.PLAIN
+    call_chains: bool = True
 
     @property
     def arguments(self) -> list[str]:
         itrace = "--no-itrace" if self.letters is None else f"--itrace={self.letters}"
         if self.fields:
-            return ["script", itrace, "--ns", "--no-inline", "-F", ",".join(self.fields)]
+            return [
+                "script",
+                itrace,
+                "--ns",
+                "--no-inline",
+                *["-G"] * (not self.call_chains),
+                "-F",
+                ",".join(self.fields),
+            ]
         if self.sort:
             layout = ["--stdio", "-n", "--no-children", "-g", "none", "-t", SEPARATOR]
             return ["report", itrace, _MODE_OPTIONS[self.mode], "--sort", self.sort, *layout]
@@ -58,6 +67,10 @@ def _source_line_period(scan: Scan) -> int:
     """perf asks addr2line about each sample in turn, which can take a millisecond."""
     records = scan.counts.records
     return max(records // _SOURCE_LINES, 1)
+
+
+def _has_stack_dumps(scan: Scan) -> bool:
+    return any(Sample.STACK_USER in event.sample_type for event in scan.file.events)
 
 
 def plan(scan: Scan, traits: Traits) -> list[Run]:
@@ -98,6 +111,7 @@ def plan(scan: Scan, traits: Traits) -> list[Run]:
         # no prediction, and perf would label its row with that of the row above: hence `l1`.
         keys = "dso_from,dso_to,mispredict"
         runs.append(Run("branch-report", letters("bl1"), sort=keys, mode=ReportMode.BRANCH))
+    runs = [replace(run, call_chains=not _has_stack_dumps(scan)) for run in runs]
     return [run.without(absent) for run in runs] + [Run("packets")] * has_spe
 
 
@@ -118,6 +132,8 @@ def left_out(scan: Scan, traits: Traits) -> list[str]:
         found.append(f"source lines, but for one record in {period:,}: perf looks them up slowly")
     if scan.file.trace and not scan.machine.has_spe:
         found.append(f"{scan.file.trace.name} data: perfspe does not decode it")
+    if _has_stack_dumps(scan):
+        found.append("call chains: perf unwinds the recorded stacks, and perfspe does not")
     if traits.is_older:
         found.append(
             "demangling, source lines, column widths and data_src's words: an older perf has its own"

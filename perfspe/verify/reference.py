@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -168,6 +168,7 @@ class Saved:
 
     def start(self, run: Run) -> tuple[Run, Chunks]:
         run = run.without(self.manifest.refused_fields)
+        run = replace(run, call_chains="-G" not in self.manifest.commands.get(run.name, ()))
         if self.manifest.commands.get(run.name) != run.arguments:
             raise PerfError(f"{self._directory} lacks the output that {run.name!r} needs; {_SAVE_AGAIN}")
         return run, self._output(run)

@@ -17,6 +17,7 @@ _TOTAL = re.compile(rb"# (?:Event count \(approx\.\)|Total weight) *: (\d+)")
 _ROW = re.compile(rb" *\d+\.\d\d% ")
 _LATENCY_COLUMN = re.compile(rb"# *Overhead\t *Latency\t")
 _STATISTIC = re.compile(rb" *[A-Z_\d]+: +\d+\.\d%")
+_OBJECT_OFFSET = re.compile(r"^(\[.\] .+)\+0x[0-9a-f]*$")
 _TOTAL_ROW = "(total)"
 
 Key = tuple[str, ...]
@@ -30,7 +31,8 @@ class ReportRows:
     """A key can have several rows, since two symbols can have one name."""
 
     rows: dict[Key, list[Figures]] = field(default_factory=lambda: defaultdict(list))
-    unescaped: set[Key] = field(default_factory=set)
+    spelling: dict[Key, int] = field(default_factory=lambda: defaultdict(int))
+    """The quirks in the text of a row, which its key is cleared of."""
     additions: int = 0
     """perf's IPC columns and lines of branch statistics."""
 
@@ -80,10 +82,14 @@ def read_rows(chunks: Iterable[Bytes], with_latency: bool = True) -> ReportRows:
             cells[: 1 + has_latency] = [b" ".join(cells[: 1 + (has_latency and with_latency)])]
             labels = cells[2 : len(cells) - has_ipc]
             # perf writes a dot for the separator in a name, where perfspe has already escaped it.
-            key = (event, *(printable(label).replace("\\x09", ".") for label in labels))
-            report.rows[key].append((cells[0], b"".join(cells[1:2])))
-            if [label.encode() for label in key[1:]] != labels:
-                report.unescaped.add(key)
+            escaped = [printable(label).replace("\\x09", ".") for label in labels]
+            # perf can cut a data object's offset anywhere.
+            names = [_OBJECT_OFFSET.sub(r"\1", label) for label in escaped]
+            report.rows[key := (event, *names)].append((cells[0], b"".join(cells[1:2])))
+            if [label.encode() for label in escaped] != labels:
+                report.spelling[key] |= Quirk.CONTROL_CHARACTERS.bit
+            if names != escaped:
+                report.spelling[key] |= Quirk.OBJECT_OFFSETS.bit
     return report
 
 
@@ -93,7 +99,7 @@ def compare_rows(
     """`causes_of` tells why an expected row is not perfspe's own. With `splits`, perf may split a row."""
     for key in dict.fromkeys([*theirs.rows, *expected.rows]):
         their_rows, rows = theirs.figures(key), expected.figures(key)
-        causes = causes_of(key) | Quirk.CONTROL_CHARACTERS.bit * (key in theirs.unescaped)
+        causes = causes_of(key) | theirs.spelling[key]
         if their_rows == rows:
             part.match(causes, len(rows))
         elif splits and _is_split(their_rows, rows, expected.figures((key[0], _TOTAL_ROW))):

@@ -32,9 +32,11 @@ _OPERATION_AND_TLB = 0x1F | 0x7F << word.TLB_SHIFT
 _LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
 
 
-def expected_samples(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Block]:
+def expected_samples(
+    scan: Scan, itrace: Itrace, fields: tuple[str, ...], call_chains: bool
+) -> Iterator[Block]:
     """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
-    script = Script(FieldList(fields), TimeFormat(nanoseconds=True), reads_ahead=False)
+    script = Script(FieldList(fields), TimeFormat(nanoseconds=True), call_chains, reads_ahead=False)
     has_chains = any(Sample.CALLCHAIN in event.sample_type for event in scan.file.events)
     names = b"|".join(re.escape(name.encode()) for name in scan.event_names(itrace))
     event = re.compile(rb"(?:%s): " % names) if has_chains or "srcline" in fields else None

@@ -96,6 +96,7 @@ GOLDENS = {
 """perfspe prints for these what perf prints."""
 
 _REPORT = "report --stdio -n --itrace=i1i"
+_SCRIPT = "script --itrace=i1i -F"
 LISTED = {
     "task-switch": Golden(listed.task_switch, ["script --itrace=i1i -F tid,ip,sym"]),
     "calls": Golden(
@@ -109,5 +110,32 @@ LISTED = {
     ),
     "nearby": Golden(listed.nearby, ["script --itrace=i1i -F ip,sym"]),
     "control-characters": Golden(listed.control_characters, ["script --itrace=i1i -F comm,ip,sym"]),
+    "timeless-context": Golden(listed.timeless_context, [f"{_SCRIPT} tid,ip"]),
+    "contexts": Golden(listed.contexts, [f"{_SCRIPT} tid,ip,sym"]),
+    "no-timestamp": Golden(listed.no_timestamp, [f"{_SCRIPT} ip,sym"]),
+    "other-clock": Golden(listed.other_clock, [f"{_SCRIPT} ip,sym"]),
+    "ordinary": Golden(listed.ordinary, ["script -F comm,cpu,ip"]),
+    "cut-record": Golden(listed.cut_record, [f"{_SCRIPT} ip"]),
+    "snapshots": Golden(listed.snapshots, [f"{_SCRIPT} ip"]),
+    "paused": Golden(listed.paused, [f"{_SCRIPT} ip"]),
+    "names": Golden(listed.names, [f"{_SCRIPT} ip,sym", f"{_REPORT} --sort comm"]),
+    "data": Golden(
+        listed.data,
+        [
+            *(
+                f"report --stdio -n --itrace=M --mem-mode --sort {key}"
+                for key in ("mem", "symbol_daddr", "dcacheline")
+            ),
+            f"{_REPORT} --sort sym",
+        ],
+    ),
+    "branches": Golden(
+        listed.branches,
+        [
+            *(f"report --stdio -n --itrace=bl1 -b --sort {key}" for key in ("cycles", "dso_to", "symbol_to")),
+            "report -D",
+            "script --itrace=bl1 -F ip,brstackoff",
+        ],
+    ),
 }
 """Each of these shows a listed difference."""

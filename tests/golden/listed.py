@@ -4,10 +4,12 @@ import random
 from pathlib import Path
 
 from tests.golden.captures import APP, HEAP, LIBRARY, PID, THREAD, start_app, write_symbols
-from tests.writer import NEOVERSE_N1, Capture, record
+from tests.writer import AUX_OVERWRITE, AUX_PARTIAL, AUX_TRUNCATED, KERNEL_START, NEOVERSE_N1, Capture, record
 from tests.writer.elf import shared_object
 
 MAIN, PARSE_INPUT = APP + 0x1000, APP + 0x1100
+LATE = 0x5000_0000
+_CPU_FEATURES = (7, 13, 32)
 
 
 def load(time=None, **changes) -> bytes:
@@ -18,6 +20,9 @@ def load(time=None, **changes) -> bytes:
 def _capture(directory: Path, **header) -> Capture:
     write_symbols(directory)
     capture = Capture(midr=NEOVERSE_N1, **header)
+    if capture.pipe:
+        # perf refuses the writer's build-id records in a pipe, since they are not aligned.
+        capture.build_id = lambda *_, **__: None
     start_app(capture)
     return capture
 
@@ -102,3 +107,116 @@ def control_characters(directory: Path) -> None:
     )
     capture.auxtrace([load(1000), load(2000, context=THREAD), load(3000, pc=PARSE_INPUT)])
     capture.write(directory / "perf.data")
+
+
+def _written(directory: Path, capture: Capture, records, **where) -> None:
+    capture.auxtrace(records, **where)
+    capture.write(directory / "perf.data")
+
+
+def timeless_context(directory: Path) -> None:
+    _written(directory, _capture(directory, per_thread=True), [load(context=THREAD)], tid=PID)
+
+
+def contexts(directory: Path) -> None:
+    """The main thread runs throughout. One packet names the worker, and one a thread of another namespace."""
+    capture = _capture(directory)
+    capture.context_switch((0, 0), (PID, PID), time=500)
+    records = [
+        load(1000, context=THREAD),
+        load(2000, pc=MAIN + 4, context=None),
+        load(3000, pc=MAIN + 8, context=777),
+    ]
+    _written(directory, capture, records)
+
+
+def _with_late_library(directory: Path, **header) -> Capture:
+    capture = _capture(directory, **header)
+    capture.mmap2(PID, LATE, 0x2000, "/lib/libsecond.so", time=9000)
+    return capture
+
+
+def no_timestamp(directory: Path) -> None:
+    _written(directory, _with_late_library(directory), [load(pc=LATE + 0x1000)])
+
+
+def other_clock(directory: Path) -> None:
+    capture = _with_late_library(directory)
+    for event in capture.events:
+        event.flags += ("use_clockid",)
+    _written(directory, capture, [load(1000, pc=LATE + 0x1000)])
+
+
+def ordinary(directory: Path) -> None:
+    """A sample on a CPU that no reading host has trails its thread's exit."""
+    capture = _capture(directory, spe=False, pipe=True, numa=None, sections=dict.fromkeys(_CPU_FEATURES))
+    capture.sample(pid=PID, tid=THREAD, ip=MAIN, time=1000)
+    capture.exit(PID, tid=THREAD, time=2000)
+    capture.sample(pid=PID, tid=THREAD, ip=MAIN + 4, time=3000, cpu=4000)
+    capture.write(directory / "perf.data")
+
+
+def cut_record(directory: Path) -> None:
+    """The core stopped inside the second record's timestamp."""
+    capture, trace = _capture(directory), load(1000) + load(2000, pc=MAIN + 4)[:-5]
+    capture.aux(len(trace), flags=AUX_TRUNCATED | AUX_PARTIAL)
+    _written(directory, capture, trace + bytes(16))
+
+
+def snapshots(directory: Path) -> None:
+    capture, records = _capture(directory), [load(1000 * step, pc=MAIN + 4 * step) for step in range(1, 5)]
+    capture.aux(flags=AUX_OVERWRITE)
+    capture.auxtrace(records[:3])
+    _written(directory, capture, records[1:])
+
+
+def paused(directory: Path) -> None:
+    """CPU 0 is silent while side-band records go on, and CPU 1's only buffer comes late."""
+    capture = _capture(directory, pipe=True, cpus=2)
+    capture.auxtrace([load(1000), load(2000, pc=MAIN + 4)])
+    for time in (3000, 5000):
+        capture.comm(PID, "app", time=time)
+        capture.finished_round()
+    capture.auxtrace([load(1500, pc=MAIN + 12)], cpu=1)
+    _written(directory, capture, [load(6000, pc=MAIN + 8)])
+
+
+def names(directory: Path) -> None:
+    """A function called `f`, a module below the kernel, and a thread whose name gets shorter."""
+    capture, module = _capture(directory), KERNEL_START - 0x10_0000
+    (directory / "symfs/bin/app").write_bytes(shared_object([(0x1000, 0xE0, "f")]))
+    with open(directory / "kallsyms", "a") as kallsyms:
+        kallsyms.write(f"{module:x} t probe\t[low]\n")
+    capture.module(module, 0x1000, "/lib/modules/low.ko")
+    capture.comm(PID, "starting-slowly", time=500)
+    capture.comm(PID, "up", time=1500)
+    _written(directory, capture, [load(1000), load(2000, pc=module + 8)])
+
+
+def data(directory: Path) -> None:
+    """Loads of a variable from several sources: one by kernel code, and one from inside the variable."""
+    capture, table = _capture(directory), APP + 0x1200
+    symbols = [(0x1000, 0xE0, "main"), (0x1200, 0x100, "table")]
+    (directory / "symfs/bin/app").write_bytes(shared_object(symbols, objects=["table"]))
+    records = [
+        load(1000, addr=table + 0x48, source=9),
+        load(2000, addr=table + 0x48, source=14, events="l1d-access remote"),
+        load(3000, addr=table + 0x48, source=14),
+        load(4000, addr=table + 0x88, pc=KERNEL_START + 0x100, source=13),
+        load(5000, pc=table + 8, addr=table + 0x48, source=14),
+    ]
+    _written(directory, capture, records)
+
+
+def branches(directory: Path) -> None:
+    """A slow branch, and two into unnamed code and into twins in two binaries. A reserved operation too."""
+    capture, loader = _capture(directory), LATE + 0x10000
+    capture.mmap2(PID, LATE, 0x2000, "/lib/twin.so")
+    capture.mmap2(PID, loader, 0x2000, "/lib/ld-linux-aarch64.so.1")
+    (directory / "symfs/lib/twin.so").write_bytes(shared_object([(0x1000, 0xE0, "twin")]))
+    jumps = [(MAIN, 40_000), (LATE + 0x1000, 9), (loader, 9)]
+    records = [
+        record(pc=MAIN, op="branch", target=target, events="retired", lat=lat, context=PID, time=1000 * step)
+        for step, (target, lat) in enumerate(jumps, 1)
+    ]
+    _written(directory, capture, [*records, load(5000, op=(0, 0x10))])

@@ -1,4 +1,4 @@
-"""A minimal AArch64 shared object that holds nothing but function symbols."""
+"""A minimal AArch64 shared object that holds nothing but symbols."""
 
 import struct
 
@@ -6,16 +6,20 @@ from .encoding import c_string, padded
 
 TEXT_START = 0x1000
 _NOP = bytes.fromhex("1f2003d5")
-_GLOBAL_FUNCTION = 0x12
+_GLOBAL_OBJECT, _GLOBAL_FUNCTION = 0x11, 0x12
 _SECTION_NAMES = b"\0.text\0.symtab\0.strtab\0.shstrtab\0"
 
 
-def shared_object(functions):
-    """`functions` is [(address, size, name), ...], from TEXT_START up. Addresses equal file offsets."""
+def shared_object(functions, objects=()):
+    """`functions` is [(address, size, name), ...], from TEXT_START up. Addresses equal file offsets.
+
+    Those whose names are among `objects` are data.
+    """
     text_end = max(address + size for address, size, _ in functions)
     symbols, names = bytearray(24), bytearray(1)
     for address, size, name in functions:
-        symbols += struct.pack("<IBBHQQ", len(names), _GLOBAL_FUNCTION, 0, 1, address, size)
+        kind = _GLOBAL_OBJECT if name in objects else _GLOBAL_FUNCTION
+        symbols += struct.pack("<IBBHQQ", len(names), kind, 0, 1, address, size)
         names += c_string(name, 1)
     # Name, type, flags, address, link, info, entry size, content.
     sections = [

@@ -50,6 +50,7 @@ FLAG_BITS = {
     "sample_id_all": 18,
     "mmap2": 23,
     "comm_exec": 24,
+    "use_clockid": 25,
     "context_switch": 26,
 }
 _BRANCH_ANY = 1 << 3
@@ -84,7 +85,10 @@ class Event:
     config: int = 0
     config1: int = 0
     config2: int = 0
+    config3: int = 0
+    config4: int = 0
     period: int = 4000
+    clockid: int = 0
     flags: tuple[str, ...] = ("disabled", "inherit", "sample_id_all")
     read_format: tuple[str, ...] = ("id",)
     regs_user: int = 0
@@ -104,9 +108,10 @@ class Event:
             self.config2,
             has_branches * (_BRANCH_ANY | self.hw_index * _BRANCH_HW_INDEX),
             self.regs_user,
-            8192 * ("stack_user" in self.fields),
+            8192 * ("stack_user" in self.fields) | self.clockid << 32,
             self.regs_intr,
         )
+        attr = attr.ljust(128, b"\0") + u64(self.config3, self.config4)
         return attr.ljust(size, b"\0")[:size]
 
     def id_on(self, cpu):

@@ -10,8 +10,10 @@ from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, li
 from perfspe.columns.numbering import per_distinct
 from perfspe.locate.locations import NO_SYMBOL, Locations
 from perfspe.perfdata.layouts import Mode
+from perfspe.quirks import Quirk
 from perfspe.samples import branches
 from perfspe.samples.branches import BranchType
+from perfspe.samples.loaded import LoadedBinaries
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
 from perfspe.symbols import BinaryKind
@@ -49,6 +51,7 @@ class LocationText:
         self._bracketed_dso = Labels(lambda dso: f" ({machine.locator.dsos[dso].name})")
         self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.frames(*at))
         self._outcomes, self._kinds = Labels(_branch_outcome), Labels(_branch_kind)
+        self._loaded = LoadedBinaries() if Quirk.UNREAD_BINARIES in machine.imitation else None
         self._keeps_addresses = per_distinct(self._has_elf_symbols, 1, np.bool_)
 
     def symbol(self, where: Locations, with_offset: bool) -> list[Piece]:
@@ -89,6 +92,8 @@ class LocationText:
         """One row's stack in each line, as `brstack`, `brstacksym` or `brstackoff`."""
         entries, owners = stacks.flat(), rows.take(stacks.owners())
         pieces: list[Piece] = []
+        if self._loaded and style == "brstackoff":
+            self._loaded.advance(rows)
         for side, lead in (("from", " "), ("to", "/")):
             addresses = entries[side].copy()
             where = owners.locate(addresses) if style != "brstack" or "dso" in fields else None
@@ -98,7 +103,10 @@ class LocationText:
                 if where and style == "brstackoff":
                     maps = self._machine.locator.maps[where.map]
                     offsets = addresses - maps["start"] + maps["pgoff"]
-                    addresses = np.where(self._keeps_addresses(where.dso), addresses, offsets)
+                    kept = self._keeps_addresses(where.dso)
+                    if self._loaded:
+                        kept &= self._loaded.holds(where.dso, stacks.owners()) | (where.dso == 0)
+                    addresses = np.where(kept, addresses, offsets)
                 pieces += [literal(f"{lead}0x"), hexadecimal(addresses)]
             pieces += self._dso_if_wanted(where, fields) if where else []
         flags = entries["flags"] & ~np.uint64(_CYCLES)

@@ -95,6 +95,7 @@ def test_host_kallsyms(tmp_path):
     ]
     assert run_perf(*arguments).cells == [[f"{schedule:x}", "schedule"]]
     assert perfspe(*arguments).cells == [[f"{schedule:x}", "[unknown]"]]
+    assert perfspe(*arguments, "--like-perf").cells == [[f"{schedule:x}", "schedule"]]
     entry = perfspe("verify", path, "--perf", perf, "--json").json["listed_differences"]["host-kallsyms"]
     assert entry["count"] == 0
     assert "empty --kallsyms" in entry["avoided"]

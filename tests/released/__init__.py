@@ -1,0 +1,1 @@
+"""What a released version promised. `python -m tests.released DIRECTORY` writes it down."""
