@@ -6,7 +6,7 @@ BASE = {"arrays", "errors", "text", "version", "quirks"}
 LAYERS = [
     ["loops"],
     ["columns"],
-    ["perfdata", "spe", "symbols"],
+    ["perfdata", "spe", "symbols", "datatypes"],
     ["timeline"],
     ["locate"],
     ["samples"],

@@ -1,0 +1,63 @@
+"""What libstdc++'s containers guarantee, beyond the types that they declare."""
+
+from collections.abc import Iterator
+
+from perfspe.datatypes.catalogue import DataType, PointerType, StructType, defined
+from perfspe.datatypes.dwarf.constants import Tag
+from perfspe.datatypes.members import Descent
+
+# A container links its nodes through a base class, and casts to the node when it needs the value.
+_NODE_OF_LINK = {
+    "std::__detail::_Hash_node_base": "std::__detail::_Hash_node<",
+    "std::_Rb_tree_node_base": "std::_Rb_tree_node<",
+    "std::__detail::_List_node_base": "std::_List_node<",
+    "std::_Fwd_list_node_base": "std::_Fwd_list_node<",
+}
+_ARRAY_HOLDERS = ("std::_Vector_base<", "std::_Deque_iterator<", "__gnu_cxx::__normal_iterator<")
+
+
+def is_node(type_name: str) -> bool:
+    return type_name.startswith(tuple(_NODE_OF_LINK.values()))
+
+
+def points_into_array(levels: Descent) -> bool:
+    """Whether the pointer at the end of `levels` is known to point into an array."""
+    return len(levels) > 1 and levels[-2].type.name.startswith(_ARRAY_HOLDERS)
+
+
+def true_target(target: DataType, levels: Descent) -> DataType:
+    """Turns a link, read from a container, an iterator or a node, into that container's node."""
+    if isinstance(target, PointerType) and target.target:  # A hash table's buckets.
+        node = true_target(target.target, levels)
+        return target if node is target.target else PointerType(node)
+    prefix = _NODE_OF_LINK.get(target.name) if isinstance(target, StructType) else None
+    if prefix:
+        for level in reversed(levels):
+            nodes = {each.name: each for each in _mentioned(level.type) if each.name.startswith(prefix)}
+            if nodes:
+                node = defined(nodes.popitem()[1])
+                return node if node.size and not nodes else target
+    return target
+
+
+def node_among(shared: DataType, descents: list[Descent]) -> DataType:
+    """A link that is either a node or the container's end marker counts as the node, as an iterator does."""
+    prefix = _NODE_OF_LINK.get(shared.name)
+    outermost = (levels[0].type for levels in descents)
+    nodes = {each.name: each for each in outermost if prefix and each.name.startswith(prefix)}
+    return nodes.popitem()[1] if len(nodes) == 1 else shared
+
+
+def _mentioned(holder: DataType) -> Iterator[DataType]:
+    """A node is its own type, an iterator has a typedef of it, and a container has its allocator."""
+    if not isinstance(holder, StructType) or not holder.name.startswith(("std::", "__gnu_cxx::")):
+        return
+    yield holder
+    template = holder.name.partition("<")[0]
+    if template.endswith("iterator"):
+        for alias in holder.related(Tag.TYPEDEF):
+            yield alias.target if isinstance(alias, PointerType) and alias.target else alias
+    if template.endswith("allocator"):
+        yield from holder.related(Tag.TEMPLATE_TYPE)
+    for base in holder.related(Tag.INHERITANCE):
+        yield from _mentioned(base)

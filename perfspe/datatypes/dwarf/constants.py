@@ -1,0 +1,88 @@
+"""The numbers of the DWARF 5 standard that are used here, and a few of GNU's."""
+
+
+class Tag:
+    ARRAY = 0x01
+    CLASS = 0x02
+    ENUMERATION = 0x04
+    PARAMETER = 0x05
+    LEXICAL_BLOCK = 0x0B
+    MEMBER = 0x0D
+    POINTER = 0x0F
+    REFERENCE = 0x10
+    STRUCT = 0x13
+    FUNCTION_TYPE = 0x15
+    TYPEDEF = 0x16
+    UNION = 0x17
+    INHERITANCE = 0x1C
+    INLINED = 0x1D
+    MEMBER_POINTER = 0x1F
+    SUBRANGE = 0x21
+    CONST = 0x26
+    FUNCTION = 0x2E
+    TEMPLATE_TYPE = 0x2F
+    VARIABLE = 0x34
+    VOLATILE = 0x35
+    RESTRICT = 0x37
+    NAMESPACE = 0x39
+    RVALUE_REFERENCE = 0x42
+    ATOMIC = 0x47
+    CALL_SITE = 0x48
+    GNU_CALL_SITE = 0x4109
+    GNU_PARAMETER_PACK = 0x4108
+
+
+class Attribute:
+    SIBLING = 0x01
+    LOCATION = 0x02
+    NAME = 0x03
+    BYTE_SIZE = 0x0B
+    BIT_OFFSET = 0x0C
+    BIT_SIZE = 0x0D
+    LOW_PC = 0x11
+    HIGH_PC = 0x12
+    UPPER_BOUND = 0x2F
+    ABSTRACT_ORIGIN = 0x31
+    COUNT = 0x37
+    MEMBER_LOCATION = 0x38
+    DECLARATION = 0x3C
+    FRAME_BASE = 0x40
+    SPECIFICATION = 0x47
+    TYPE = 0x49
+    RANGES = 0x55
+    SIGNATURE = 0x69
+    DATA_BIT_OFFSET = 0x6B
+    STR_OFFSETS_BASE = 0x72
+    ADDR_BASE = 0x73
+    RNGLISTS_BASE = 0x74
+    DWO_NAME = 0x76
+    CALL_RETURN_PC = 0x7D
+    CALL_ORIGIN = 0x7F
+    NORETURN = 0x87
+    LOCLISTS_BASE = 0x8C
+    GNU_DWO_NAME = 0x2130
+
+
+class Op:
+    ADDR = 0x03
+    DEREF = 0x06
+    CONST1U = 0x08
+    CONST8S = 0x0F
+    CONSTU = 0x10
+    CONSTS = 0x11
+    MINUS = 0x1C
+    PLUS = 0x22
+    PLUS_UCONST = 0x23
+    LIT0 = 0x30
+    REG0 = 0x50
+    BREG0 = 0x70
+    REGX = 0x90
+    FBREG = 0x91
+    PIECE = 0x93
+    CALL_FRAME_CFA = 0x9C
+    IMPLICIT_VALUE = 0x9E
+    STACK_VALUE = 0x9F
+    ADDRX = 0xA1
+    ENTRY_VALUE = 0xA3
+    GNU_UNINIT = 0xF0
+    GNU_ENTRY_VALUE = 0xF3

@@ -1,0 +1,153 @@
+"""The way into this package."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import BinaryIO, Self, TypeVar
+
+from perfspe.datatypes.answers import Answer, answer_for
+from perfspe.datatypes.blocks import basic_blocks
+from perfspe.datatypes.calls import CallTargets
+from perfspe.datatypes.catalogue import StructType, TypeCatalogue
+from perfspe.datatypes.dwarf.constants import Attribute
+from perfspe.datatypes.dwarf.entries import DwarfEntry
+from perfspe.datatypes.dwarf.units import DAMAGE, DebugInfo
+from perfspe.datatypes.flow import FunctionFlow
+from perfspe.datatypes.globals import GlobalVariables
+from perfspe.datatypes.hints import place_hints
+from perfspe.datatypes.image import ElfImage
+from perfspe.datatypes.instructions import INSTRUCTION_SIZE, MEMORY_ACTIONS, SP, Effect, decode
+from perfspe.datatypes.layouts import StructLayout, layout_of
+from perfspe.datatypes.objects import FlowState, VisibleObjects
+from perfspe.datatypes.pointees import PointeeRules
+from perfspe.datatypes.reasons import Reason, UnreadableError
+from perfspe.datatypes.transfer import InstructionRules, read, total
+from perfspe.datatypes.values import MemoryArea, Value
+from perfspe.datatypes.variables import FunctionVariables
+
+ElfSource = str | os.PathLike[str] | BinaryIO
+_Result = TypeVar("_Result")
+_MOST_INSTRUCTIONS = 50_000
+
+
+class FieldFinder:
+    """Names the fields that one binary's instructions touch. Addresses are ELF addresses.
+
+    `dwarf` holds the DWARF. `code` holds the instructions, if `dwarf` is a separate debug file. A path that
+    cannot be opened raises OSError. Whatever is wrong inside a file becomes a Reason.
+    """
+
+    def __init__(self, dwarf: ElfSource, code: ElfSource | None = None) -> None:
+        with ExitStack() as opened:
+            debug_image = ElfImage(_opened(dwarf, opened))
+            self._image = debug_image if code is None else ElfImage(_opened(code, opened))
+            self._opened = opened.pop_all()
+        self._debug_info = DebugInfo(debug_image.section)
+        self._types = TypeCatalogue(self._debug_info)
+        self._globals = GlobalVariables(debug_image, self._debug_info, self._types)
+        self._calls = CallTargets(self._image, debug_image)
+        self._rules = PointeeRules()
+        self._functions: dict[DwarfEntry, tuple[FunctionFlow, VisibleObjects] | Reason] = {}
+
+    def access(self, address: int) -> Answer:
+        """What the load, store or atomic operation at an address touches."""
+        return _or_reason(lambda: self._access(int(address)))
+
+    def accesses(self, addresses: Iterable[int]) -> list[Answer]:
+        return [self.access(address) for address in addresses]
+
+    def pointee(self, address: int, register: int, size: int = 1) -> Answer:
+        """What xN points to just before the instruction at an address, such as the argument of a call."""
+        if not 0 <= register <= SP:
+            raise ValueError(f"there is no register x{register}")
+        return _or_reason(lambda: self._pointee(int(address), register, size))
+
+    def layout(self, struct: str | StructType) -> StructLayout | None:
+        """Takes a qualified name, or an answer's `handle`, which is quicker and never ambiguous."""
+
+        def find() -> StructLayout | None:
+            found = self._types.named(struct) if isinstance(struct, str) else struct
+            return layout_of(found) if found else None
+
+        layout = _or_reason(find)
+        return None if isinstance(layout, Reason) else layout
+
+    def close(self) -> None:
+        """Closes the files that were given by path."""
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _access(self, pc: int) -> Answer:
+        flow, objects = self._function_at(pc)
+        effect = flow.code[pc]
+        if effect.action not in MEMORY_ACTIONS:
+            return Reason.NOT_MEMORY
+        if effect.target is not None:
+            return Reason.UNNAMED_DATA
+        state = dict(flow.before(pc))
+        return self._answer(total(effect, pc, state), effect.size, effect.is_vector, pc, state, objects)
+
+    def _pointee(self, pc: int, register: int, size: int) -> Answer:
+        flow, objects = self._function_at(pc)
+        state = flow.before(pc)
+        return self._answer(read(state, register), size, False, pc, state, objects)
+
+    def _answer(
+        self, address: Value, size: int, is_vector: bool, pc: int, state: FlowState, objects: VisibleObjects
+    ) -> Answer:
+        if not isinstance(address, frozenset):
+            return address if isinstance(address, Reason) else Reason.NO_VARIABLE
+        candidates = [typed for each in address for typed in objects.typed(each, pc, state)]
+        if candidates:
+            return answer_for(candidates, size, is_vector, self._rules)
+        on_stack = any(each.target is MemoryArea.STACK for each in address)
+        return Reason.STACK_SLOT if on_stack else Reason.UNNAMED_DATA
+
+    def _function_at(self, pc: int) -> tuple[FunctionFlow, VisibleObjects]:
+        function = self._debug_info.function_at(pc)
+        if pc % INSTRUCTION_SIZE:
+            raise UnreadableError(Reason.NOT_MEMORY)
+        if function not in self._functions:
+            self._functions[function] = _or_reason(lambda: self._analyse(function))
+        analysed = self._functions[function]
+        if isinstance(analysed, Reason):
+            raise UnreadableError(analysed)
+        return analysed
+
+    def _analyse(self, function: DwarfEntry) -> tuple[FunctionFlow, VisibleObjects]:
+        variables = FunctionVariables(function, self._types, self._rules)
+        if sum(map(len, variables.ranges)) > _MOST_INSTRUCTIONS * INSTRUCTION_SIZE:
+            raise UnreadableError(Reason.TOO_COMPLEX)
+        code: dict[int, Effect] = {}
+        for addresses in variables.ranges:
+            code |= decode(self._image.read(addresses.start, len(addresses)), addresses.start)
+
+        def returns(call: int) -> bool:
+            callee, target = variables.callees.get(call + INSTRUCTION_SIZE), code[call].target
+            if callee and callee.holder_of(Attribute.NORETURN):
+                return False
+            return not self._calls.never_returns(target)
+
+        blocks = basic_blocks(code, variables.ranges[0].start, returns)
+        objects = VisibleObjects(variables.stack_objects, self._globals, function.unit)
+        instructions = InstructionRules(variables, objects, self._rules, self._image, self._calls)
+        hints = place_hints(variables.facts, code, blocks)
+        return FunctionFlow(code, blocks, hints, instructions, self._rules), objects
+
+
+def _opened(source: ElfSource, opened: ExitStack) -> BinaryIO:
+    return opened.enter_context(open(source, "rb")) if isinstance(source, str | os.PathLike) else source
+
+
+def _or_reason(work: Callable[[], _Result]) -> _Result | Reason:
+    try:
+        return work()
+    except UnreadableError as error:
+        return error.reason
+    except DAMAGE:
+        return Reason.DAMAGED

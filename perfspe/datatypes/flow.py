@@ -1,0 +1,97 @@
+"""Follows values through one function until nothing changes."""
+
+from heapq import heappop, heappush
+
+from perfspe.datatypes.blocks import BasicBlock
+from perfspe.datatypes.hints import Hints
+from perfspe.datatypes.instructions import SP, Effect
+from perfspe.datatypes.objects import FlowState
+from perfspe.datatypes.pointees import PointeeRules
+from perfspe.datatypes.reasons import Reason, UnreadableError
+from perfspe.datatypes.transfer import InstructionRules
+from perfspe.datatypes.values import MemoryArea, pointer_to
+
+# After this many visits a block may only lose knowledge, which ends any oscillation.
+_FREE_VISITS = 8
+_MOST_VISITS = 100
+
+
+class FunctionFlow:
+    """Knows the values of the registers before each instruction."""
+
+    def __init__(
+        self,
+        code: dict[int, Effect],
+        blocks: list[BasicBlock],
+        hints: Hints,
+        instructions: InstructionRules,
+        rules: PointeeRules,
+    ) -> None:
+        self.code = code
+        self._hints = hints
+        self._instructions = instructions
+        self._rules = rules
+        self._block_of = {pc: block for block in blocks for pc in block.addresses}
+        self._at_entry: dict[BasicBlock, FlowState] = {}
+        self._at_exit: dict[BasicBlock, FlowState] = {}
+        self._before: dict[int, FlowState] = {}
+        self._solve(blocks)
+
+    def before(self, pc: int) -> FlowState:
+        if pc not in self._before:
+            block = self._block_of[pc]
+            state = dict(self._at_entry[block])
+            for each in block.addresses:
+                self._apply_hints(each, state)
+                self._before[each] = dict(state)
+                self._instructions.apply(self.code[each], each, state)
+        return self._before[pc]
+
+    def _solve(self, blocks: list[BasicBlock]) -> None:
+        # Blocks are visited in sweeps, so that the many paths round a loop are all merged in one visit.
+        pending = [(0, block.rank) for block in blocks]
+        waiting = set(blocks)
+        while pending:
+            sweep, rank = heappop(pending)
+            block = blocks[rank]
+            waiting.remove(block)
+            if sweep > _MOST_VISITS:
+                raise UnreadableError(Reason.TOO_COMPLEX)
+            state = self._incoming(block)
+            previous = self._at_entry.get(block)
+            if previous is not None and sweep > _FREE_VISITS:
+                state = self._instructions.merger.merged_states(previous, state, block.addresses[0], True)
+            if state == previous:
+                continue
+            self._at_entry[block] = dict(state)
+            for pc in block.addresses:
+                self._apply_hints(pc, state)
+                self._instructions.apply(self.code[pc], pc, state)
+            self._at_exit[block] = state
+            for successor in block.successors:
+                if successor not in waiting:
+                    waiting.add(successor)
+                    heappush(pending, (sweep if successor.rank > rank else sweep + 1, successor.rank))
+
+    def _incoming(self, block: BasicBlock) -> FlowState:
+        """Merges the paths that have been followed so far."""
+        pc = block.addresses[0]
+        state: FlowState | None = {SP: pointer_to(MemoryArea.STACK)} if block.rank == 0 else None
+        for predecessor in block.predecessors:
+            if predecessor in self._at_exit:
+                arriving = dict(self._at_exit[predecessor])
+                if len(block.predecessors) > 1:
+                    # What holds at the label holds on each path, and can reconcile them.
+                    self._apply_hints(pc, arriving)
+                if state is not None:
+                    closes_loop = predecessor.rank >= block.rank
+                    arriving = self._instructions.merger.merged_states(state, arriving, pc, closes_loop)
+                state = arriving
+        return state or {}
+
+    def _apply_hints(self, pc: int, state: FlowState) -> None:
+        for register, pointee in self._hints.get(pc, ()):
+            known = state.get(register)
+            state[register] = self._rules.including(
+                known if isinstance(known, frozenset) else frozenset(), pointee
+            )

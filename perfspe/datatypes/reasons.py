@@ -1,0 +1,32 @@
+"""Why an access has no answer."""
+
+from enum import Enum
+
+from perfspe.errors import PerfspeError
+
+
+class Reason(Enum):
+    """Each value is a phrase for the user. docs/types.md explains them."""
+
+    NO_DWARF = "no DWARF"
+    DWARF_ELSEWHERE = "DWARF is split"
+    DAMAGED = "damaged DWARF"
+    NO_CODE = "no code"
+    TOO_COMPLEX = "function too complex"
+    NOT_MEMORY = "not a memory instruction"
+    NO_VARIABLE = "no variable for the base register"
+    PATHS_DISAGREE = "paths disagree"
+    VARIABLES_DISAGREE = "variables disagree"
+    UNKNOWN_INDEX = "index could reach several fields"
+    NOT_IN_STRUCT = "not in a struct"
+    ONLY_DECLARED = "struct is only declared"
+    STACK_SLOT = "saved register or temporary"
+    UNNAMED_DATA = "constant or linker table"
+
+
+class UnreadableError(PerfspeError):
+    """Part of a binary cannot be used. It never leaves this package: it becomes an answer's reason."""
+
+    def __init__(self, reason: Reason = Reason.DAMAGED) -> None:
+        super().__init__(reason.value)
+        self.reason = reason

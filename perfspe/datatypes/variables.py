@@ -1,0 +1,116 @@
+"""What DWARF says about one function: which registers hold pointers, and what lies in its frame."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from perfspe.datatypes.catalogue import DataType, PointerType, TypeCatalogue, defined, is_empty
+from perfspe.datatypes.dwarf.address_lists import code_ranges, location_list
+from perfspe.datatypes.dwarf.constants import Attribute, Tag
+from perfspe.datatypes.dwarf.entries import DwarfEntry
+from perfspe.datatypes.dwarf.expressions import ABSOLUTE, ENTRY_SP, FRAME_BASE, VariablePiece, pieces
+from perfspe.datatypes.instructions import FP, SP
+from perfspe.datatypes.pointees import PointeeRules
+from perfspe.datatypes.values import Pointee
+
+_SCOPES = (Tag.LEXICAL_BLOCK, Tag.INLINED, Tag.GNU_PARAMETER_PACK)
+
+
+class RegisterFact(NamedTuple):
+    addresses: range
+    register: int
+    pointee: Pointee
+
+
+class StackObject(NamedTuple):
+    """`size` bytes at `offset` from the register `base` hold the bytes of a `type` from `start` on."""
+
+    addresses: list[range]
+    base: int
+    offset: int
+    start: int
+    size: int
+    type: DataType
+    variable: DwarfEntry | None
+
+
+class FunctionVariables:
+    """The variables of a function and of all that was inlined into it."""
+
+    def __init__(self, function: DwarfEntry, types: TypeCatalogue, rules: PointeeRules) -> None:
+        self.ranges = code_ranges(function)
+        self.facts: list[RegisterFact] = []
+        self.stack_objects: list[StackObject] = []
+        self.callees: dict[int, DwarfEntry] = {}  # By return address.
+        self._types = types
+        self._rules = rules
+        self._frame_base = _frame_base(function)
+        self._seen: set[DwarfEntry] = set()
+        self._read_scope(function, function, inlined=False)
+
+    def returned(self, return_address: int) -> Pointee | None:
+        """What the result of a call points to."""
+        callee = self.callees.get(return_address)
+        result = self._types.of(callee.type) if callee else None
+        return self._rules.held_at(Pointee(result)) if isinstance(result, PointerType) else None
+
+    def _read_scope(self, parent: DwarfEntry, scope: DwarfEntry, inlined: bool) -> None:
+        for entry in parent.children:
+            if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
+                if entry.has(Attribute.LOCATION):
+                    self._read_variable(entry, scope, inlined)
+            elif entry.tag in _SCOPES and entry not in self._seen:
+                self._seen.add(entry)
+                has_code = entry.has(Attribute.LOW_PC) or entry.has(Attribute.RANGES)
+                self._read_scope(entry, entry if has_code else scope, inlined or entry.tag == Tag.INLINED)
+            elif entry.tag == Tag.CALL_SITE:
+                self._read_call(entry, Attribute.CALL_RETURN_PC, Attribute.CALL_ORIGIN)
+            elif entry.tag == Tag.GNU_CALL_SITE:
+                self._read_call(entry, Attribute.LOW_PC, Attribute.ABSTRACT_ORIGIN)
+
+    def _read_call(self, site: DwarfEntry, address: int, origin: int) -> None:
+        return_address, callee = site.number(address), site.referenced(origin)
+        if return_address and callee:
+            self.callees[return_address] = callee
+
+    def _read_variable(self, variable: DwarfEntry, scope: DwarfEntry, inlined: bool) -> None:
+        declared = self._types.of(variable.type)
+        if declared is None:
+            return
+        location = variable.value(Attribute.LOCATION)
+        places: Iterable[tuple[list[range], bytes]]
+        if isinstance(location, bytes):
+            places = [(code_ranges(scope), location)]
+        else:
+            places = (([addresses], expression) for addresses, expression in location_list(variable))
+        for ranges, expression in places:
+            for piece in pieces(expression, variable.unit):
+                self._note(variable, defined(declared), piece, ranges, inlined)
+
+    def _note(
+        self, variable: DwarfEntry, held: DataType, piece: VariablePiece, ranges: list[range], inlined: bool
+    ) -> None:
+        base = self._frame_base if piece.base == FRAME_BASE else piece.base
+        if base is None or base == ABSOLUTE:
+            return
+        pointee: Pointee | None = Pointee(held, piece.start)
+        if not piece.in_memory:
+            # An inlined function's `int *` is often the address of a member, and not of an array.
+            pointee = self._rules.held_at(Pointee(held, piece.start), not inlined)
+        if pointee is None or not isinstance(target := pointee.target, DataType):
+            return
+        if is_empty(target):
+            return
+        if base in (ENTRY_SP, FP, SP):
+            size = piece.size if piece.in_memory and piece.size else target.size
+            name = variable if piece.in_memory else None
+            self.stack_objects.append(
+                StackObject(ranges, base, piece.offset, pointee.offset, size, target, name)
+            )
+        elif not piece.in_memory or piece.size is None:
+            self.facts += [RegisterFact(each, base, pointee.moved(-piece.offset)) for each in ranges]
+
+
+def _frame_base(function: DwarfEntry) -> int | None:
+    expression = function.value(Attribute.FRAME_BASE)
+    found = pieces(expression, function.unit) if isinstance(expression, bytes) else []
+    return found[0].base if found and not found[0].offset else None

@@ -1,0 +1,66 @@
+import re
+
+import pytest
+
+from perfspe.datatypes import FieldFinder, FlatMember, Reason
+from tests.datatypes.building import COMPILERS, functions, run, stated_in, touched_by
+
+each_compiler = pytest.mark.parametrize("compiler", COMPILERS)
+
+
+def only_access(finder, addresses):
+    (answer,) = {each for each in finder.accesses(addresses) if not isinstance(each, Reason)}
+    return answer
+
+
+@each_compiler
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("cases.c", ()),
+        ("cases.c", ("-gdwarf-4",)),
+        ("cases.c", ("-gdwarf64", "-ffunction-sections", "-gz")),
+        ("cases.c", ("-march=armv8.2-a", "-fvisibility=hidden")),
+        ("cases.cpp", ()),
+        ("cases.cpp", ("-gdwarf-4", "-march=armv8.2-a")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "".join(value),
+)
+def test_each_function_touches_what_its_source_says(built, compiler, source, options):
+    path, stated = built(source, compiler, *options), stated_in(source)
+    code = functions(path)
+    assert len(stated) > 10
+    with FieldFinder(path) as finder:
+        assert {name: touched_by(finder, code[name]) for name in stated} == stated
+
+
+@each_compiler
+def test_an_answer_gives_offsets_sizes_and_enclosing_structs(built, compiler):
+    path = built("cases.c", compiler)
+    code = functions(path)
+    with FieldFinder(path) as finder:
+        nested = only_access(finder, code["nested"])
+        assert nested[:5] == ("node", "pos.y", 16, 4, "float")
+        assert [each[:3] for each in nested.enclosing] == [("node", "pos.y", 16), ("vec", "y", 4)]
+        assert only_access(finder, code["array_member"])[1:4] == ("totals", 40, 64)
+        assert [each[:3] for each in only_access(finder, code["pair"]).also] == [("rank", 16, 8)]
+        assert only_access(finder, code["choice"]).alternative == FlatMember("right", 16, 8, "tree *")
+        assert only_access(finder, code["global"]).variable == "shared_counters"
+        assert only_access(finder, code["on_stack"]).variable == "local"
+        scalar = only_access(finder, code["scalars"])
+        assert (scalar.type, scalar.field, scalar.size, scalar.handle) == ("double", None, 8, None)
+
+
+@each_compiler
+def test_the_argument_of_an_atomic_helper_is_named(built, compiler):
+    path = built("cases.c", compiler, "-moutline-atomics")
+    caller = functions(path)["exclusive"]
+    listing = run("aarch64-linux-gnu-objdump", "-d", "--disassemble=exclusive", path)
+    call = int(re.search(r"(\w+):.*<__aarch64_ldadd8_acq_rel>", listing)[1], 16)
+    with FieldFinder(path) as finder:
+        assert finder.pointee(call, 1, size=8)[:2] == ("counters", "misses")
+        assert finder.pointee(call, 0) is Reason.NO_VARIABLE
+        assert finder.pointee(caller.start, 0)[:2] == ("counters", "hits")
+        assert finder.access(call) is Reason.NOT_MEMORY
+        with pytest.raises(ValueError, match="x40"):
+            finder.pointee(call, 40)

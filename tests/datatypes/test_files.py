@@ -1,0 +1,100 @@
+"""DWARF that is absent, elsewhere or damaged."""
+
+import io
+import random
+import shutil
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from perfspe.datatypes import FieldAccess, FieldFinder, Reason
+from tests.datatypes.building import COMPILERS, build, functions, run, stated_in, touched_by
+
+each_compiler = pytest.mark.parametrize("compiler", COMPILERS)
+OBJCOPY = "aarch64-linux-gnu-objcopy"
+
+
+def assert_as_stated(finder, path, source):
+    code, stated = functions(path), stated_in(source)
+    assert {name: touched_by(finder, code[name]) for name in stated} == stated
+
+
+def test_a_separate_debug_file(built, tmp_path):
+    path, debug, stripped = built("cases.c", "gcc"), tmp_path / "debug", tmp_path / "stripped"
+    run(OBJCOPY, "--only-keep-debug", path, debug)
+    run(OBJCOPY, "--strip-all", path, stripped)
+    with FieldFinder(debug, stripped) as finder:
+        assert_as_stated(finder, path, "cases.c")
+    for alone, reason in ((debug, Reason.NO_CODE), (stripped, Reason.NO_DWARF)):
+        with FieldFinder(alone) as finder:
+            assert finder.access(functions(path)["nested"].start) is reason
+
+
+def test_addresses_outside_functions_and_files_that_are_not_elf(built):
+    path = built("cases.c", "gcc")
+    with open(path, "rb") as file:
+        with FieldFinder(file) as finder:
+            assert set(finder.accesses([0, -4, 1 << 63])) == {Reason.NO_DWARF}
+            assert finder.access(functions(path)["nested"].start + 1) is Reason.NOT_MEMORY
+        assert not file.closed
+    for content in (b"", b"not an ELF file", path.read_bytes()[:3000]):
+        assert FieldFinder(io.BytesIO(content)).access(0x1000) is Reason.NO_DWARF
+
+
+@each_compiler
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_split_dwarf_is_named_as_the_reason(built, compiler, version):
+    path = built("cases.c", compiler, "-gsplit-dwarf", version)
+    with FieldFinder(path) as finder:
+        assert finder.access(functions(path)["nested"].start) is Reason.DWARF_ELSEWHERE
+
+
+def test_dwz_within_a_file_is_read_and_a_shared_file_is_a_reason(tmp_path):
+    path = build(tmp_path / "one.so", "gcc", ["cases.c", "other_unit.c"])
+    first, second = (shutil.copy(path, tmp_path / name) for name in ("first.so", "second.so"))
+    run("dwz", path)
+    with FieldFinder(path) as finder:
+        assert_as_stated(finder, path, "cases.c")
+    run("dwz", "-m", tmp_path / "shared.debug", first, second)
+    with FieldFinder(first) as finder:
+        assert finder.access(functions(path)["nested"].start) is Reason.DWARF_ELSEWHERE
+
+
+def test_a_class_that_clang_only_declares_gives_no_field(tmp_path):
+    source = tmp_path / "declared.cpp"
+    source.write_text('struct Far { virtual ~Far(); long x; };\nextern "C" long get(Far *f) { return f->x; }')
+    path = build(tmp_path / "declared.so", "clang", [source])
+    with FieldFinder(path) as finder:
+        assert finder.access(functions(path)["get"].start) is Reason.ONLY_DECLARED
+    definition = tmp_path / "defined.cpp"
+    definition.write_text("struct Far { virtual ~Far(); long x; };\nFar::~Far() {}")
+    path = build(tmp_path / "defined.so", "clang", [source, definition])
+    with FieldFinder(path) as finder:
+        assert finder.access(functions(path)["get"].start)[:3] == ("Far", "x", 8)
+
+
+def test_names_are_safe_to_print(built):
+    path = built("cases.c", "gcc")
+    finder = FieldFinder(io.BytesIO(path.read_bytes().replace(b"totals\0", b"\x1b[2J\xffs\0")))
+    assert touched_by(finder, functions(path)["array_member"]) == {"node \\x1b[2J\\xffs"}
+
+
+@each_compiler
+@pytest.mark.parametrize("options", [(), ("-gdwarf-4",)])
+def test_damage_gives_an_answer_or_a_reason(built, compiler, options):
+    path = built("cases.c", compiler, *options)
+    intact, addresses = path.read_bytes(), [pc for code in functions(path).values() for pc in code]
+    sections = [
+        range(section["sh_offset"], section["sh_offset"] + section["sh_size"])
+        for section in ELFFile(io.BytesIO(intact)).iter_sections()
+        if section.name.startswith((".debug", ".text", ".rela", ".symtab")) and "line" not in section.name
+    ]
+    chance, seen = random.Random(1), set()
+    for _ in range(40):
+        damaged = bytearray(intact)
+        for position in chance.choices(chance.choice(sections), k=chance.choice([1, 4, 30])):
+            damaged[position] = chance.choice([0, 0xFF, chance.randrange(256)])
+        finder = FieldFinder(io.BytesIO(damaged))
+        seen |= {each if isinstance(each, Reason) else type(each) for each in finder.accesses(addresses)}
+        finder.layout("node")
+    assert {FieldAccess, Reason.DAMAGED} <= seen <= {FieldAccess, *Reason}
