@@ -1,7 +1,7 @@
 """Types as they lie in memory: typedefs and qualifiers are gone, and a base class is a nameless member."""
 
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -118,8 +118,8 @@ class StructType(DataType):
     @cached_property
     def members(self) -> list[DataMember]:
         """By offset. Members that hold nothing, such as empty base classes, are left out."""
-        if self.name.startswith(_TYPED_BUFFERS) and (held := self.related(Tag.TEMPLATE_TYPE)):
-            return [DataMember(None, 0, defined(held[0]))]
+        if self.name.startswith(_TYPED_BUFFERS) and (held := self._buffered()):
+            return [DataMember(None, 0, held)]
         entries = [
             child
             for child in self._entry.children
@@ -137,9 +137,17 @@ class StructType(DataType):
         return bool(self.members) and is_open_ended(self.members[-1].type)
 
     def related(self, tag: int) -> list[DataType]:
-        """The types of its base classes, typedefs or template arguments."""
+        """The types of its base classes or template arguments."""
         types = (self._catalogue.of(child.type) for child in self._entry.children if child.tag == tag)
         return [each for each in types if each]
+
+    def in_same_unit(self, name: str) -> "StructType | None":
+        return self._catalogue.in_unit(self._entry.unit, name)
+
+    def _buffered(self) -> DataType | None:
+        """GCC leaves out the template arguments of some classes, but they are always in the name."""
+        arguments = self.related(Tag.TEMPLATE_TYPE)
+        return defined(arguments[0]) if arguments else self.in_same_unit(template_arguments(self.name))
 
     def _member(self, entry: DwarfEntry) -> DataMember | None:
         offset, declared = _member_offset(entry), self._catalogue.of(entry.type)
@@ -170,6 +178,10 @@ def is_open_ended(data_type: DataType) -> bool:
     if isinstance(data_type, ArrayType):
         return not data_type.count
     return isinstance(data_type, StructType) and data_type.is_open_ended
+
+
+def template_arguments(name: str) -> str:
+    return name.partition("<")[2].removesuffix(">").rstrip()
 
 
 def qualified_name(entry: DwarfEntry) -> str:
@@ -210,6 +222,7 @@ class TypeCatalogue:
         self._debug_info = debug_info
         self._types: dict[DwarfEntry, DataType | None] = {}
         self._by_name: dict[tuple[str, int | None], StructType | None] = {}
+        self.in_unit = cache(self._find)
 
     def of(self, entry: DwarfEntry | None) -> DataType | None:
         """None is void."""
@@ -222,14 +235,14 @@ class TypeCatalogue:
     def named(self, name: str, most_units: int | None = None) -> StructType | None:
         """The first definition of a struct with this qualified name, or with a typedef of this name."""
         if (name, most_units) not in self._by_name:
-            parts = _split_scopes(name)
-            units = islice(self._debug_info.units_naming(parts[-1]), most_units)
-            self._by_name[name, most_units] = next(filter(None, (self._find(u, parts) for u in units)), None)
+            units = islice(self._debug_info.units_naming(_split_scopes(name)[-1]), most_units)
+            found = (self.in_unit(unit, name) for unit in units)
+            self._by_name[name, most_units] = next(filter(None, found), None)
         return self._by_name[name, most_units]
 
-    def _find(self, unit: DwarfUnit, parts: list[str]) -> StructType | None:
+    def _find(self, unit: DwarfUnit, name: str) -> StructType | None:
         entries = [unit.root]
-        for part in parts:
+        for part in _split_scopes(name):
             entries = [
                 child
                 for entry in entries

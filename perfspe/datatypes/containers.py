@@ -1,8 +1,8 @@
 """What libstdc++'s containers guarantee, beyond the types that they declare."""
 
-from collections.abc import Iterator
+import re
 
-from perfspe.datatypes.catalogue import DataType, PointerType, StructType, defined
+from perfspe.datatypes.catalogue import DataType, PointerType, StructType, template_arguments
 from perfspe.datatypes.dwarf.constants import Tag
 from perfspe.datatypes.members import Descent
 
@@ -13,6 +13,7 @@ _NODE_OF_LINK = {
     "std::__detail::_List_node_base": "std::_List_node<",
     "std::_Fwd_list_node_base": "std::_Fwd_list_node<",
 }
+_ITERATOR = re.compile(r"std::_(Rb_tree|List|Fwd_list)_(const_)?iterator<")
 _ARRAY_HOLDERS = ("std::_Vector_base<", "std::_Deque_iterator<", "__gnu_cxx::__normal_iterator<")
 
 
@@ -33,10 +34,8 @@ def true_target(target: DataType, levels: Descent) -> DataType:
     prefix = _NODE_OF_LINK.get(target.name) if isinstance(target, StructType) else None
     if prefix:
         for level in reversed(levels):
-            nodes = {each.name: each for each in _mentioned(level.type) if each.name.startswith(prefix)}
-            if nodes:
-                node = defined(nodes.popitem()[1])
-                return node if node.size and not nodes else target
+            if isinstance(level.type, StructType) and (node := _node_of(level.type, prefix)):
+                return node
     return target
 
 
@@ -48,16 +47,16 @@ def node_among(shared: DataType, descents: list[Descent]) -> DataType:
     return nodes.popitem()[1] if len(nodes) == 1 else shared
 
 
-def _mentioned(holder: DataType) -> Iterator[DataType]:
-    """A node is its own type, an iterator has a typedef of it, and a container has its allocator."""
-    if not isinstance(holder, StructType) or not holder.name.startswith(("std::", "__gnu_cxx::")):
-        return
-    yield holder
-    template = holder.name.partition("<")[0]
-    if template.endswith("iterator"):
-        for alias in holder.related(Tag.TYPEDEF):
-            yield alias.target if isinstance(alias, PointerType) and alias.target else alias
-    if template.endswith("allocator"):
-        yield from holder.related(Tag.TEMPLATE_TYPE)
-    for base in holder.related(Tag.INHERITANCE):
-        yield from _mentioned(base)
+def _node_of(holder: StructType, prefix: str) -> StructType | None:
+    """An iterator has the same argument as its node, and a container derives from the node's allocator."""
+    if holder.name.startswith(prefix):
+        return holder
+    arguments = template_arguments(holder.name)
+    if _ITERATOR.match(holder.name):
+        return holder.in_same_unit(prefix + holder.name.partition("<")[2])
+    if holder.name.startswith("std::allocator<") and arguments.startswith(prefix):
+        return holder.in_same_unit(arguments)
+    # The user's own class can derive from a container and from anything else.
+    bases = holder.related(Tag.INHERITANCE) if holder.name.startswith("std::") else []
+    nodes = (_node_of(base, prefix) for base in bases if isinstance(base, StructType))
+    return next(filter(None, nodes), None)

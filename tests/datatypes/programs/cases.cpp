@@ -25,7 +25,7 @@ struct Stats { long plain; std::atomic<long> hits; };
 using namespace ns;
 
 // Clang describes a class only where one is constructed.
-struct Containers { std::vector<Body> vector; std::list<Body> list; std::map<int, Body> map; };
+struct Containers { std::vector<Body> vector; std::list<Body> list; std::map<int, Body> map; std::unordered_map<int, Body> hashed; };
 Containers *make_containers() { return new Containers; }
 
 extern "C" {
