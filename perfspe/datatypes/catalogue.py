@@ -222,6 +222,7 @@ class TypeCatalogue:
         self._debug_info = debug_info
         self._types: dict[DwarfEntry, DataType | None] = {}
         self._by_name: dict[tuple[str, int | None], StructType | None] = {}
+        self._variable_types: dict[DwarfEntry, DataType | None] = {}
         self.in_unit = cache(self._find)
 
     def of(self, entry: DwarfEntry | None) -> DataType | None:
@@ -231,6 +232,17 @@ class TypeCatalogue:
         if entry not in self._types:
             self._types[entry] = self._make(entry)
         return self._types[entry]
+
+    def of_variable(self, variable: DwarfEntry) -> DataType | None:
+        """All the inlined copies of a variable share the type of their original."""
+        original = (
+            variable if variable.has(Attribute.TYPE) else variable.referenced(Attribute.ABSTRACT_ORIGIN)
+        )
+        original = original or variable
+        if original not in self._variable_types:
+            declared = self.of(original.type)
+            self._variable_types[original] = declared and defined(declared)
+        return self._variable_types[original]
 
     def named(self, name: str, most_units: int | None = None) -> StructType | None:
         """The first definition of a struct with this qualified name, or with a typedef of this name."""

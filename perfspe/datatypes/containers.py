@@ -34,8 +34,8 @@ def true_target(target: DataType, levels: Descent) -> DataType:
     prefix = _NODE_OF_LINK.get(target.name) if isinstance(target, StructType) else None
     if prefix:
         for level in reversed(levels):
-            if isinstance(level.type, StructType) and (node := _node_of(level.type, prefix)):
-                return node
+            if isinstance(level.type, StructType) and (found := _node_of(level.type, prefix)):
+                return found
     return target
 
 

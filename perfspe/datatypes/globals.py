@@ -46,7 +46,7 @@ class GlobalVariables:
 
     def _index_unit(self, unit: DwarfUnit, nested: bool) -> RangeIndex[GlobalVariable]:
         owned = []
-        for entry in unit.all_entries if nested else unit.outer_entries:
+        for entry in unit.local_entries if nested else unit.outer_entries:
             location = entry.value(Attribute.LOCATION) if entry.tag == Tag.VARIABLE else None
             for piece in pieces(location, unit) if isinstance(location, bytes) else ():
                 is_placed = piece.base == ABSOLUTE and piece.in_memory and piece.offset

@@ -120,9 +120,10 @@ class PointeeRules:
             return False
         if not is_node(node.target.name) or is_node(holder.target.name) or not node.target.members:
             return False
-        return not holder.target.size or self.encloses(
-            holder, Pointee(node.target.members[0].type, node.offset)
-        )
+        link = Pointee(node.target.members[0].type, node.offset)
+        if self.encloses(node, holder):  # The node's own link or value.
+            return False
+        return not holder.target.size or self.encloses(holder, link)
 
     def _keeping_stride(self, outer: Pointee, inner: Pointee) -> Pointee:
         """An outer object is in an array if its part moves by whole objects."""

@@ -1,9 +1,10 @@
 """What DWARF says about one function: which registers hold pointers, and what lies in its frame."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
-from perfspe.datatypes.catalogue import DataType, PointerType, TypeCatalogue, defined, is_empty
+from perfspe.datatypes.catalogue import DataType, PointerType, TypeCatalogue, is_empty
 from perfspe.datatypes.dwarf.address_lists import code_ranges, location_list
 from perfspe.datatypes.dwarf.constants import Attribute, Tag
 from perfspe.datatypes.dwarf.entries import DwarfEntry
@@ -24,7 +25,6 @@ class RegisterFact(NamedTuple):
 class StackObject(NamedTuple):
     """`size` bytes at `offset` from the register `base` hold the bytes of a `type` from `start` on."""
 
-    addresses: list[range]
     base: int
     offset: int
     start: int
@@ -39,11 +39,13 @@ class FunctionVariables:
     def __init__(self, function: DwarfEntry, types: TypeCatalogue, rules: PointeeRules) -> None:
         self.ranges = code_ranges(function)
         self.facts: list[RegisterFact] = []
-        self.stack_objects: list[StackObject] = []
+        self.stack_objects: dict[StackObject, list[range]] = {}  # With the addresses where each is in scope.
         self.callees: dict[int, DwarfEntry] = {}  # By return address.
         self._types = types
         self._rules = rules
         self._frame_base = _frame_base(function)
+        self._ranges_of = cache(code_ranges)
+        self._pieces = cache(pieces)
         self._seen: set[DwarfEntry] = set()
         self._read_scope(function, function, inlined=False)
 
@@ -73,18 +75,18 @@ class FunctionVariables:
             self.callees[return_address] = callee
 
     def _read_variable(self, variable: DwarfEntry, scope: DwarfEntry, inlined: bool) -> None:
-        declared = self._types.of(variable.type)
+        declared = self._types.of_variable(variable)
         if declared is None:
             return
         location = variable.value(Attribute.LOCATION)
         places: Iterable[tuple[list[range], bytes]]
         if isinstance(location, bytes):
-            places = [(code_ranges(scope), location)]
+            places = [(self._ranges_of(scope), location)]
         else:
             places = (([addresses], expression) for addresses, expression in location_list(variable))
         for ranges, expression in places:
-            for piece in pieces(expression, variable.unit):
-                self._note(variable, defined(declared), piece, ranges, inlined)
+            for piece in self._pieces(expression, variable.unit):
+                self._note(variable, declared, piece, ranges, inlined)
 
     def _note(
         self, variable: DwarfEntry, held: DataType, piece: VariablePiece, ranges: list[range], inlined: bool
@@ -103,9 +105,8 @@ class FunctionVariables:
         if base in (ENTRY_SP, FP, SP):
             size = piece.size if piece.in_memory and piece.size else target.size
             name = variable if piece.in_memory else None
-            self.stack_objects.append(
-                StackObject(ranges, base, piece.offset, pointee.offset, size, target, name)
-            )
+            stack_object = StackObject(base, piece.offset, pointee.offset, size, target, name)
+            self.stack_objects.setdefault(stack_object, []).extend(ranges)
         elif not piece.in_memory or piece.size is None:
             self.facts += [RegisterFact(each, base, pointee.moved(-piece.offset)) for each in ranges]
 

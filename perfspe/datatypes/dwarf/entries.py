@@ -13,6 +13,7 @@ from perfspe.text import printable
 # What follows the common header of a DWARF 5 unit, by unit type: bytes, and offsets.
 _EXTRA_HEADER = {2: (8, 1), 4: (8, 0), 5: (8, 0), 6: (8, 1)}
 _LONGEST_ORIGIN_CHAIN = 8
+_DECLARING = (Tag.FUNCTION, Tag.LEXICAL_BLOCK, Tag.STRUCT, Tag.CLASS)
 
 
 class DwarfUnit:
@@ -55,8 +56,12 @@ class DwarfUnit:
         return list(self.root.descendants(lambda entry: entry.tag == Tag.NAMESPACE))
 
     @cached_property
-    def all_entries(self) -> list["DwarfEntry"]:
-        return list(self.root.descendants(lambda entry: True))
+    def local_entries(self) -> list["DwarfEntry"]:
+        """Those that functions declare, such as static variables and lambdas."""
+        functions = [entry for entry in self.outer_entries if entry.tag == Tag.FUNCTION]
+        return [
+            each for entry in functions for each in entry.descendants(lambda inner: inner.tag in _DECLARING)
+        ]
 
     def entry(self, offset: int) -> "DwarfEntry":
         entry = self._entries.get(offset)
@@ -225,6 +230,9 @@ class DwarfEntry:
     def _raw(self, slot: AttributeSlot) -> int | bytes:
         if slot.constant is not None:
             return slot.constant
+        if not slot.run and slot.width > 0:  # Most attributes, so this is worth a short cut.
+            start = self._values_start + slot.distance
+            return int.from_bytes(self.unit.data[start : start + slot.width], "little")
         reader = self._reader_after(slot.run)
         reader.position += slot.distance
         return reader.value(slot.width)

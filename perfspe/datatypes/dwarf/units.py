@@ -50,7 +50,8 @@ class DebugInfo:
         found = self._functions(unit, False).at(address) or self._functions(unit, True).at(address)
         if not found:
             raise UnreadableError(Reason.NO_DWARF)
-        if len({function.name for _, function in found}) > 1:  # The linker folded identical code.
+        # Several names at one address mean that the linker folded identical code.
+        if len(found) > 1 and len({function.name for _, function in found}) > 1:
             raise UnreadableError(Reason.VARIABLES_DISAGREE)
         return found[0][1]
 
@@ -97,7 +98,7 @@ class DebugInfo:
         return RangeIndex(owned)
 
     def _index_functions(self, unit: DwarfUnit, nested: bool) -> RangeIndex[DwarfEntry]:
-        entries = unit.all_entries if nested else unit.outer_entries
+        entries = unit.local_entries if nested else unit.outer_entries
         functions = [entry for entry in entries if entry.tag == Tag.FUNCTION]
         return RangeIndex((each, function) for function in functions for each in code_ranges(function))
 

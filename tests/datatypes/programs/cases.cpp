@@ -26,7 +26,7 @@ using namespace ns;
 
 // Clang describes a class only where one is constructed.
 struct Containers { std::vector<Body> vector; std::list<Body> list; std::map<int, Body> map; std::unordered_map<int, Body> hashed; };
-Containers *make_containers() { return new Containers; }
+Containers *make_containers() { auto *all = new Containers; all->hashed[1].mass = 1; return all; }
 
 extern "C" {
 // touches: ns::Body pos.y
