@@ -3,6 +3,7 @@ from functools import cache
 import pytest
 
 from tests.datatypes.building import build
+from tests.model.fixtures import modelled  # noqa: F401
 
 
 @pytest.fixture(scope="session")

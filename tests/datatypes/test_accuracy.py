@@ -1,0 +1,17 @@
+"""The figures of docs/types.md. `pytest -s` prints them."""
+
+import pytest
+
+from tests.datatypes.building import COMPILERS, PROGRAMS
+from tests.datatypes.scoring import score
+from tests.model import Program
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("source", ["router.c", "interpreter.c", "simulation.cpp"])
+def test_most_latency_is_resolved_and_little_of_it_wrongly(modelled, source, compiler):
+    result = score(modelled(Program(PROGRAMS / source), compiler))
+    print(f"\n{source}, {compiler}: {result}")
+    assert result.resolved_share >= 0.8, result.unknown.most_common(5)
+    assert result.wrong_share < 0.01, result.wrong.most_common(5)
+    assert result.checked > 0.7 * result.resolved
