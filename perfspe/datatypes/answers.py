@@ -39,6 +39,8 @@ class FieldAccess(NamedTuple):
 
 
 Answer = FieldAccess | Reason
+# The answer for a slot where a function keeps its caller's registers.
+SAVED_REGISTERS = FieldAccess("(saved registers)", None, 0, 8, "register")
 
 
 def answer_for(candidates: list[TypedAddress], size: int, is_vector: bool, rules: PointeeRules) -> Answer:
@@ -59,10 +61,12 @@ def answer_for(candidates: list[TypedAddress], size: int, is_vector: bool, rules
     if not second.field or first.field == second.field:
         return first
     other = FlatMember(second.field, second.offset, second.size, second.field_type)
-    field = f"{first.field}|{second.field}"
-    return first._replace(
-        field=field, enclosing=(first.enclosing[0]._replace(field=field),), alternative=other
+    enclosing = tuple(
+        one._replace(field=f"{one.field}|{two.field}")
+        for one, two in zip(first.enclosing, second.enclosing, strict=False)
+        if one.type == two.type and first.offset - one.offset == second.offset - two.offset
     )
+    return first._replace(field=f"{first.field}|{second.field}", enclosing=enclosing, alternative=other)
 
 
 def _single_answer(candidates: list[TypedAddress], size: int, is_vector: bool, rules: PointeeRules) -> Answer:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import BinaryIO, Self, TypeVar
 
-from perfspe.datatypes.answers import Answer, answer_for
+from perfspe.datatypes.answers import SAVED_REGISTERS, Answer, answer_for
 from perfspe.datatypes.blocks import basic_blocks
 from perfspe.datatypes.calls import CallTargets
 from perfspe.datatypes.catalogue import StructType, TypeCatalogue
@@ -90,7 +90,10 @@ class FieldFinder:
         if effect.target is not None:
             return Reason.UNNAMED_DATA
         state = dict(flow.before(pc))
-        return self._answer(total(effect, pc, state), effect.size, effect.is_vector, pc, state, objects)
+        address = total(effect, pc, state)
+        if flow.saves_a_register(address):
+            return SAVED_REGISTERS
+        return self._answer(address, effect.size, effect.is_vector, pc, state, objects)
 
     def _pointee(self, pc: int, register: int, size: int) -> Answer:
         flow, objects = self._function_at(pc)

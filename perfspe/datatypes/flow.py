@@ -4,12 +4,12 @@ from heapq import heappop, heappush
 
 from perfspe.datatypes.blocks import BasicBlock
 from perfspe.datatypes.hints import Hints
-from perfspe.datatypes.instructions import SP, Effect
+from perfspe.datatypes.instructions import Effect
 from perfspe.datatypes.objects import FlowState
 from perfspe.datatypes.pointees import PointeeRules
 from perfspe.datatypes.reasons import Reason, UnreadableError
-from perfspe.datatypes.transfer import InstructionRules
-from perfspe.datatypes.values import MemoryArea, pointer_to
+from perfspe.datatypes.transfer import InstructionRules, entry_state
+from perfspe.datatypes.values import MemoryArea, Value, offset_in
 
 # After this many visits a block may only lose knowledge, which ends any oscillation.
 _FREE_VISITS = 8
@@ -47,6 +47,9 @@ class FunctionFlow:
                 self._instructions.apply(self.code[each], each, state)
         return self._before[pc]
 
+    def saves_a_register(self, address: Value) -> bool:
+        return offset_in(address, MemoryArea.STACK) in self._instructions.saved_register_slots
+
     def _solve(self, blocks: list[BasicBlock]) -> None:
         # Blocks are visited in sweeps, so that the many paths round a loop are all merged in one visit.
         pending = [(0, block.rank) for block in blocks]
@@ -76,7 +79,7 @@ class FunctionFlow:
     def _incoming(self, block: BasicBlock) -> FlowState:
         """Merges the paths that have been followed so far."""
         pc = block.addresses[0]
-        state: FlowState | None = {SP: pointer_to(MemoryArea.STACK)} if block.rank == 0 else None
+        state: FlowState | None = entry_state() if block.rank == 0 else None
         for predecessor in block.predecessors:
             if predecessor in self._at_exit:
                 arriving = dict(self._at_exit[predecessor])

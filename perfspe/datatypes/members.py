@@ -6,6 +6,7 @@ from perfspe.datatypes.catalogue import ArrayType, DataMember, DataType, Shape, 
 from perfspe.datatypes.reasons import Reason, UnreadableError
 
 _DEEPEST_NESTING = 64
+_LARGEST_FOLDED_INDEX = 2
 
 
 class Nesting(NamedTuple):
@@ -73,7 +74,9 @@ def descend(outermost: DataType, offset: int, stride: int) -> Descent | Reason:
     for _ in range(_DEEPEST_NESTING):
         current, offset, start, _name = levels[-1]
         if isinstance(current, ArrayType) and current.element.size:
-            if stride % current.element.size == 0:
+            if stride and stride % current.element.size == 0:
+                if _may_index_the_next_array(levels):
+                    return Reason.UNKNOWN_INDEX
                 stride = 0
             levels.append(Nesting(current.element, offset % current.element.size, start))
         elif (
@@ -91,6 +94,22 @@ def descend(outermost: DataType, offset: int, stride: int) -> Descent | Reason:
         else:
             return tuple(levels)
     raise UnreadableError
+
+
+def is_near_the_end(array: DataType, offset: int) -> bool:
+    """Compilers fold the constant of `next[i - 1]` into the address, which puts it in the array before."""
+    if not isinstance(array, ArrayType) or not array.count:
+        return False
+    return offset >= max(array.count - _LARGEST_FOLDED_INDEX, 1) * array.element.size
+
+
+def _may_index_the_next_array(levels: list[Nesting]) -> bool:
+    array = levels[-1]
+    holder = levels[-2] if len(levels) > 1 else array
+    if not isinstance(holder.type, StructType) or not is_near_the_end(array.type, array.offset):
+        return False
+    following = (each.type for each in holder.type.members if each.offset > holder.offset)
+    return isinstance(next(following, None), ArrayType)
 
 
 def _is_indexable(union: DataType) -> bool:

@@ -8,11 +8,13 @@ from perfspe.datatypes.dwarf.entries import DwarfEntry, DwarfUnit
 from perfspe.datatypes.dwarf.expressions import ENTRY_SP
 from perfspe.datatypes.globals import GlobalVariables
 from perfspe.datatypes.instructions import FP, SP
+from perfspe.datatypes.members import is_near_the_end
 from perfspe.datatypes.values import MemoryArea, Pointee, Value, offset_in
 from perfspe.datatypes.variables import StackObject
 
 # Registers by number, and 8-byte stack slots by their offset, which is negative. The rest are unknown.
 FlowState = dict[int, Value]
+_MOST_PADDING = 15  # Between two variables.
 
 
 class TypedAddress(NamedTuple):
@@ -32,16 +34,33 @@ class VisibleObjects:
         self._covering = cache(self._list_covering)
 
     def typed(self, address: Pointee, pc: int, state: FlowState) -> list[TypedAddress]:
-        if address.target is MemoryArea.STACK:
-            found = self._on_stack(address, pc, state)
-        elif address.target is MemoryArea.IMAGE:
-            found = []
-            if variable := self._globals.at(address.offset, self._unit):
-                entry, held, start = variable
-                found.append(TypedAddress(Pointee(held, address.offset - start, address.stride), entry))
-        else:
+        if not isinstance(address.target, MemoryArea):
             return [TypedAddress(address)]
-        return [each for each in found if _can_be_indexed(each.pointee)] if address.stride else found
+        found = self._variables_at(address, pc, state)
+        if not address.stride:
+            return found
+        return [each for each in found if self._owns_the_index(each.pointee, address, pc, state)]
+
+    def _owns_the_index(self, inside: Pointee, address: Pointee, pc: int, state: FlowState) -> bool:
+        """An indexed address can start in one variable, and reach only its neighbour."""
+        variable = inside.target
+        if not isinstance(variable, ArrayType | StructType) or inside.stride >= variable.size:
+            return False
+        if not is_near_the_end(variable, inside.offset):
+            return True
+        following = self._variables_at(
+            address.moved(variable.size - inside.offset + _MOST_PADDING), pc, state
+        )
+        return not any(isinstance(each.pointee.target, ArrayType) for each in following)
+
+    def _variables_at(self, address: Pointee, pc: int, state: FlowState) -> list[TypedAddress]:
+        if address.target is MemoryArea.STACK:
+            return self._on_stack(address, pc, state)
+        variable = self._globals.at(address.offset, self._unit)
+        if variable is None:
+            return []
+        entry, held, start = variable
+        return [TypedAddress(Pointee(held, address.offset - start, address.stride), entry)]
 
     def _on_stack(self, address: Pointee, pc: int, state: FlowState) -> list[TypedAddress]:
         found = []
@@ -59,8 +78,3 @@ class VisibleObjects:
 
     def _list_covering(self, base: int, offset: int) -> list[StackObject]:
         return [each for each in self._stack if each.base == base and 0 <= offset - each.offset < each.size]
-
-
-def _can_be_indexed(pointee: Pointee) -> bool:
-    """An index that would step over a whole variable belongs to one of its neighbours."""
-    return isinstance(pointee.target, ArrayType | StructType) and pointee.stride < pointee.target.size

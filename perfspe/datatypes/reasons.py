@@ -20,7 +20,7 @@ class Reason(Enum):
     UNKNOWN_INDEX = "index could reach several fields"
     NOT_IN_STRUCT = "not in a struct"
     ONLY_DECLARED = "struct is only declared"
-    STACK_SLOT = "saved register or temporary"
+    STACK_SLOT = "stack slot with no variable"
     UNNAMED_DATA = "constant or linker table"
 
 

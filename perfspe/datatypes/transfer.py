@@ -27,6 +27,11 @@ from perfspe.datatypes.variables import FunctionVariables
 
 _SLOT_SIZE = 8
 _ARGUMENT_REGISTERS = range(9)
+_CALLERS_VALUES = {register: Amount(0, 1, (0, register)) for register in range(19, SP)}
+
+
+def entry_state() -> FlowState:
+    return {SP: pointer_to(MemoryArea.STACK), **_CALLERS_VALUES}
 
 
 def read(state: FlowState, register: int) -> Value:
@@ -76,6 +81,7 @@ class InstructionRules:
         self._image = image
         self._calls = calls
         self.merger = ValueMerger(objects, rules)
+        self.saved_register_slots: set[int] = set()
         # Slots from here up may belong to an object whose address was given away, and can change unseen.
         self._lowest_escaped = 0
 
@@ -166,7 +172,9 @@ class InstructionRules:
         self._forget_slots(state, slot - _SLOT_SIZE + 1, slot + effect.size)
         for index, register in enumerate(effect.moved):
             place = slot + index * _SLOT_SIZE
-            if register is not None and place < 0 and (register == ZERO or register in state):
+            if register in _CALLERS_VALUES and state.get(register) == _CALLERS_VALUES[register]:
+                self.saved_register_slots.add(place)
+            elif register is not None and place < 0 and (register == ZERO or register in state):
                 state[place] = read(state, register)
 
     def _call(self, effect: Effect, pc: int, state: FlowState) -> dict[int, Value]:

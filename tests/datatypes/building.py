@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from perfspe.datatypes import Reason
+from perfspe.datatypes import SAVED_REGISTERS, Reason
 
 PROGRAMS = Path(__file__).with_name("programs")
 COMPILERS = {"gcc": ["aarch64-linux-gnu-gcc"], "clang": ["clang", "--target=aarch64-linux-gnu"]}
-_BESIDE_THE_POINT = (Reason.NOT_MEMORY, Reason.STACK_SLOT, Reason.UNNAMED_DATA)
+_BESIDE_THE_POINT = (SAVED_REGISTERS, Reason.NOT_MEMORY, Reason.STACK_SLOT, Reason.UNNAMED_DATA)
 
 
 def run(tool, *arguments, **options):
@@ -53,10 +53,13 @@ def touched_by(finder, addresses):
     """The answers, spelled as in those comments."""
     found = set()
     for answer in finder.accesses(addresses):
-        if not isinstance(answer, Reason):
+        if answer in _BESIDE_THE_POINT:
+            continue
+        if isinstance(answer, Reason):
+            found.add(answer.name)
+        else:
             name = re.sub("<.*>", "<>", answer.type)
             fields = [answer.field, *(member.field for member in answer.also)]
             found |= {f"{name} {field}" if field else name for field in fields}
-        elif answer not in _BESIDE_THE_POINT:
-            found.add(answer.name)
+
     return found

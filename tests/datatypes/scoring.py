@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from perfspe.datatypes import FieldFinder, Reason
+from perfspe.datatypes import SAVED_REGISTERS, FieldFinder, Reason
 from tests.datatypes.truth import true_fields
 from tests.model import ABSENT, Sampling, sample
 
@@ -20,6 +20,7 @@ class Score:
     total: int = 0
     resolved: int = 0
     with_field: int = 0
+    saved_registers: int = 0
     checked: int = 0  # Resolved, and at an address whose object the program marked.
     wrong: Counter = field(default_factory=Counter)
     unknown: Counter = field(default_factory=Counter)
@@ -35,6 +36,7 @@ class Score:
     def __str__(self):
         return (
             f"resolved {self.resolved_share:.1%}, to a field {self.with_field / self.total:.1%}, "
+            f"to saved registers {self.saved_registers / self.total:.1%}, "
             f"checked {self.checked / self.resolved:.1%}, wrong {self.wrong_share:.2%}"
         )
 
@@ -60,9 +62,9 @@ def is_right(answer, truth):
         return False
     # One of the two may know of a larger object. They must agree on all of the smaller.
     outermost, path = truth.structs[0]
-    return any(_is_named(answer.type, name) and _names_path(answer.field, inner) for name, inner in truth.structs) or any(
-        _is_named(each.type, outermost) and _names_path(each.field, path) for each in answer.enclosing
-    )
+    return any(
+        _is_named(answer.type, name) and _names_path(answer.field, inner) for name, inner in truth.structs
+    ) or any(_is_named(each.type, outermost) and _names_path(each.field, path) for each in answer.enclosing)
 
 
 def score(run):
@@ -84,6 +86,7 @@ def score(run):
             continue
         result.resolved += latency
         result.with_field += latency if answer.field else 0
+        result.saved_registers += latency if answer == SAVED_REGISTERS else 0
         if truths is not None:
             result.checked += latency
             if not any(is_right(answer, truth) for truth in truths):

@@ -14,4 +14,4 @@ def test_most_latency_is_resolved_and_little_of_it_wrongly(modelled, source, com
     print(f"\n{source}, {compiler}: {result}")
     assert result.resolved_share >= 0.8, result.unknown.most_common(5)
     assert result.wrong_share < 0.01, result.wrong.most_common(5)
-    assert result.checked > 0.7 * result.resolved
+    assert result.checked > 0.7 * (result.resolved - result.saved_registers)

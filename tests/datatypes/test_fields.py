@@ -2,14 +2,16 @@ import re
 
 import pytest
 
-from perfspe.datatypes import FieldFinder, FlatMember, Reason
+from perfspe.datatypes import SAVED_REGISTERS, FieldFinder, FlatMember, Reason
 from tests.datatypes.building import COMPILERS, functions, run, stated_in, touched_by
 
 each_compiler = pytest.mark.parametrize("compiler", COMPILERS)
 
 
 def only_access(finder, addresses):
-    (answer,) = {each for each in finder.accesses(addresses) if not isinstance(each, Reason)}
+    (answer,) = {each for each in finder.accesses(addresses) if not isinstance(each, Reason)} - {
+        SAVED_REGISTERS
+    }
     return answer
 
 
@@ -64,3 +66,19 @@ def test_the_argument_of_an_atomic_helper_is_named(built, compiler):
         assert finder.access(call) is Reason.NOT_MEMORY
         with pytest.raises(ValueError, match="x40"):
             finder.pointee(call, 40)
+
+
+@each_compiler
+def test_saved_registers_are_those_of_the_unwind_table(built, compiler):
+    path = built("cases.c", compiler)
+    spilled = functions(path)["spilled"]
+    listing = run("aarch64-linux-gnu-objdump", "-d", "--disassemble=spilled", path)
+    frames = run("aarch64-linux-gnu-readelf", "--debug-dump=frames", path)
+    rules = re.search(rf"pc=0*{spilled.start:x}\.\..*?\n\n", frames, re.DOTALL)[0]
+    saved = "|".join(re.findall(r"DW_CFA_offset: r\d+ \((x\d+)\)", rules))
+    expected = {
+        int(address, 16) for address in re.findall(rf"(\w+):.*\t(?:ld|st)[rp]\t(?:{saved}),.*\[sp", listing)
+    }
+    assert len(expected) >= 10
+    with FieldFinder(path) as finder:
+        assert {pc for pc in spilled if finder.access(pc) == SAVED_REGISTERS} == expected

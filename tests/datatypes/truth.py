@@ -82,7 +82,9 @@ def _fields(entry, name, offset):
         yield TrueField((), "*" if entry.tag == "DW_TAG_pointer_type" else name, _size(entry))
     else:
         for member in entry.iter_children():
-            holds_data = member.tag in ("DW_TAG_member", "DW_TAG_inheritance") and not _value(member, "declaration")
+            holds_data = member.tag in ("DW_TAG_member", "DW_TAG_inheritance") and not _value(
+                member, "declaration"
+            )
             if holds_data and offset in (place := _bytes_of(member)):
                 own = "_vptr" if _name(member).startswith("_vptr") else _name(member)
                 for inner in _fields(*_type_of(member), offset - place.start):

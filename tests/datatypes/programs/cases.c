@@ -136,3 +136,10 @@ long byte_offset(struct owner *o, long offset) { return *(long *)((char *)o + of
 
 // touches: PATHS_DISAGREE
 long either_type(struct owner *o, struct vec *v, int first) { return *(volatile long *)(first ? (void *)o : (void *)v); }
+
+struct tables { long before[16], after[16]; };
+// touches: UNKNOWN_INDEX
+long folded_index(struct tables *t, long i) { return t->after[i - 1]; }
+
+// touches: UNKNOWN_INDEX
+float indexed_members(struct vec *v, int axis) { return (&v->x)[axis]; }
