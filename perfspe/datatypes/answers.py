@@ -84,7 +84,9 @@ def _single_answer(candidates: list[TypedAddress], size: int, is_vector: bool, r
         return next(telling, Reason.NOT_IN_STRUCT)
     # A struct says more than a scalar does, and more than the bytes or the union that it was built in.
     usable = [each for each in usable if _from_struct(each[1])] or usable
-    usable = [each for each in usable if not _is_raw_storage(each[1])] or usable
+    usable = [
+        each for each in usable if not any(_is_built_in(other[1], each[1]) for other in usable)
+    ] or usable
     best, levels = max(usable, key=lambda each: _preference(*each))
     if not all(_agrees(levels, other) for _, other in usable):
         return Reason.VARIABLES_DISAGREE
@@ -126,10 +128,16 @@ def _fits(levels: Descent, size: int, is_vector: bool) -> bool:
     return bool(_from_struct(levels)) or last.size > 1 or size == 1 or is_vector
 
 
-def _is_raw_storage(levels: Descent) -> bool:
-    last = levels[-1].type
-    in_array = len(levels) > 1 and isinstance(levels[-2].type, ArrayType)
-    return last.shape is Shape.UNION or (in_array and last.size == 1)
+def _is_built_in(levels: Descent, storage: Descent) -> bool:
+    """Whether `storage` ends in a union or an array of bytes that has room for the struct of `levels`."""
+    inside, room = _from_struct(levels), storage[-1].type
+    if len(storage) > 1 and isinstance(storage[-2].type, ArrayType) and room.size == 1:
+        room = storage[-2].type
+    elif room.shape is not Shape.UNION:
+        return False
+    if not inside or _agrees(storage, levels):
+        return False
+    return not room.size or inside[0].type.size <= room.size
 
 
 def _agrees(best: Descent, other: Descent) -> bool:

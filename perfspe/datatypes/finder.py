@@ -137,7 +137,7 @@ class FieldFinder:
             return not self._calls.never_returns(target)
 
         blocks = basic_blocks(code, variables.ranges[0].start, returns)
-        objects = VisibleObjects(variables.stack_objects, self._globals, function.unit)
+        objects = VisibleObjects(variables, self._globals, function.unit)
         instructions = InstructionRules(variables, objects, self._rules, self._image, self._calls)
         hints = place_hints(variables.facts, code, blocks)
         return FunctionFlow(code, blocks, hints, instructions, self._rules), objects

@@ -10,7 +10,7 @@ from perfspe.datatypes.globals import GlobalVariables
 from perfspe.datatypes.instructions import FP, SP
 from perfspe.datatypes.members import is_near_the_end
 from perfspe.datatypes.values import MemoryArea, Pointee, Value, offset_in
-from perfspe.datatypes.variables import StackObject
+from perfspe.datatypes.variables import FunctionVariables, StackObject
 
 # Registers by number, and 8-byte stack slots by their offset, which is negative. The rest are unknown.
 FlowState = dict[int, Value]
@@ -26,9 +26,9 @@ class VisibleObjects:
     """The variables that one function can reach by address."""
 
     def __init__(
-        self, stack: dict[StackObject, list[range]], global_variables: GlobalVariables, unit: DwarfUnit
+        self, variables: FunctionVariables, global_variables: GlobalVariables, unit: DwarfUnit
     ) -> None:
-        self._stack = stack
+        self._variables = variables
         self._globals = global_variables
         self._unit = unit
         self._covering = cache(self._list_covering)
@@ -70,11 +70,11 @@ class VisibleObjects:
                 continue
             offset = address.offset - origin
             for each in self._covering(base, offset):
-                # Variables of different scopes share slots.
-                if any(pc in addresses for addresses in self._stack[each]):
+                if self._variables.is_alive(each, pc):
                     pointee = Pointee(each.type, each.start + offset - each.offset, address.stride)
                     found.append(TypedAddress(pointee, each.variable))
         return found
 
     def _list_covering(self, base: int, offset: int) -> list[StackObject]:
-        return [each for each in self._stack if each.base == base and 0 <= offset - each.offset < each.size]
+        stack = self._variables.stack_objects
+        return [each for each in stack if each.base == base and 0 <= offset - each.offset < each.size]

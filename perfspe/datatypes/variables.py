@@ -1,5 +1,6 @@
 """What DWARF says about one function: which registers hold pointers, and what lies in its frame."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
@@ -47,7 +48,23 @@ class FunctionVariables:
         self._ranges_of = cache(code_ranges)
         self._pieces = cache(pieces)
         self._seen: set[DwarfEntry] = set()
-        self._read_scope(function, function, inlined=False)
+        self._owners: dict[DwarfEntry, DwarfEntry] = {}  # The function or inlined copy around a variable.
+        self._inlined_calls: dict[DwarfEntry, list[DwarfEntry]] = defaultdict(list)
+        self._read_scope(function, function, function)
+
+    def is_alive(self, stack_object: StackObject, pc: int) -> bool:
+        """Variables of different scopes share slots, and so do temporaries of the lines before a declaration."""
+        if not any(pc in addresses for addresses in self.stack_objects[stack_object]):
+            return False
+        variable = stack_object.variable
+        holder = variable and variable.holder_of(Attribute.DECL_LINE)
+        if not variable or not holder or variable.tag == Tag.PARAMETER:
+            return True
+        declared = holder.number(Attribute.DECL_LINE) or 0
+        for call in self._inlined_calls[self._owners[variable]]:
+            if any(pc in addresses for addresses in self._ranges_of(call)):
+                return (call.number(Attribute.CALL_LINE) or declared) >= declared
+        return True
 
     def returned(self, return_address: int) -> Pointee | None:
         """What the result of a call points to."""
@@ -55,15 +72,20 @@ class FunctionVariables:
         result = self._types.of(callee.type) if callee else None
         return self._rules.held_at(Pointee(result)) if isinstance(result, PointerType) else None
 
-    def _read_scope(self, parent: DwarfEntry, scope: DwarfEntry, inlined: bool) -> None:
+    def _read_scope(self, parent: DwarfEntry, scope: DwarfEntry, function: DwarfEntry) -> None:
         for entry in parent.children:
             if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
                 if entry.has(Attribute.LOCATION):
-                    self._read_variable(entry, scope, inlined)
+                    self._owners[entry] = function
+                    self._read_variable(entry, scope, inlined=function.tag == Tag.INLINED)
             elif entry.tag in _SCOPES and entry not in self._seen:
                 self._seen.add(entry)
                 has_code = entry.has(Attribute.LOW_PC) or entry.has(Attribute.RANGES)
-                self._read_scope(entry, entry if has_code else scope, inlined or entry.tag == Tag.INLINED)
+                if entry.tag == Tag.INLINED:
+                    self._inlined_calls[function].append(entry)
+                self._read_scope(
+                    entry, entry if has_code else scope, entry if entry.tag == Tag.INLINED else function
+                )
             elif entry.tag == Tag.CALL_SITE:
                 self._read_call(entry, Attribute.CALL_RETURN_PC, Attribute.CALL_ORIGIN)
             elif entry.tag == Tag.GNU_CALL_SITE:

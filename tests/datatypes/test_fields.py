@@ -82,3 +82,11 @@ def test_saved_registers_are_those_of_the_unwind_table(built, compiler):
     assert len(expected) >= 10
     with FieldFinder(path) as finder:
         assert {pc for pc in spilled if finder.access(pc) == SAVED_REGISTERS} == expected
+
+
+@each_compiler
+def test_a_temporary_is_not_taken_for_the_later_variable_in_its_slot(built, compiler):
+    path = built("cases.cpp", compiler)
+    with FieldFinder(path) as finder:
+        touched = touched_by(finder, functions(path)["shared_slot"])
+    assert touched - {"Temporary first", "Temporary second"} == {"ns::Body mass"}

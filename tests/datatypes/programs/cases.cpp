@@ -65,3 +65,14 @@ long list_nodes(std::list<Body> &all) { long sum = 0; for (auto &each : all) sum
 // touches: ns::Stats hits._M_i
 void atomic_member(Stats *stats) { stats->hits++; }
 }
+
+struct Temporary { long first, second, unused[2]; Temporary(long n) : first(n), second(n) {} };
+void consume(const Temporary &);
+void fill(Named *);
+extern "C" long shared_slot(long n)
+{
+    consume(Temporary(n));
+    Body later;
+    fill(&later);
+    return later.mass;
+}
