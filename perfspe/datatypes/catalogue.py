@@ -17,6 +17,7 @@ _WRAPPERS = (Tag.TYPEDEF, Tag.CONST, Tag.VOLATILE, Tag.RESTRICT, Tag.ATOMIC)
 # libstdc++ declares these as bytes, and keeps its first template argument in them.
 _TYPED_BUFFERS = ("__gnu_cxx::__aligned_buffer<", "__gnu_cxx::__aligned_membuf<")
 _MOST_UNITS_SEARCHED = 12
+_ANONYMOUS = "(anonymous)"
 
 
 class Shape(Enum):
@@ -50,7 +51,9 @@ class DataType:
 
     def same_as(self, other: "DataType") -> bool:
         """Each unit has its own copy of a type."""
-        return self is other or (self.size == other.size and self.name == other.name)
+        if self is other:
+            return True
+        return self.size == other.size and self.name == other.name and not self.name.endswith(_ANONYMOUS)
 
     def _spell(self) -> str:
         return self._name
@@ -188,7 +191,7 @@ def qualified_name(entry: DwarfEntry) -> str:
     entry = entry.referenced(Attribute.SPECIFICATION) or entry
     scopes = [scope for scope in entry.ancestors() if scope.tag in (Tag.NAMESPACE, *_STRUCTS)]
     return "::".join(
-        each.name or ("(anonymous namespace)" if each.tag == Tag.NAMESPACE else "(anonymous)")
+        each.name or ("(anonymous namespace)" if each.tag == Tag.NAMESPACE else _ANONYMOUS)
         for each in (*scopes, entry)
     )
 
@@ -283,7 +286,7 @@ class TypeCatalogue:
         if tag == Tag.MEMBER_POINTER:
             to_method = entry.type is not None and entry.type.tag == Tag.FUNCTION_TYPE
             return DataType("pointer to member", 2 * ADDRESS_SIZE if to_method else ADDRESS_SIZE)
-        name = qualified_name(entry) if tag == Tag.ENUMERATION else entry.name or "(anonymous)"
+        name = qualified_name(entry) if tag == Tag.ENUMERATION else entry.name or _ANONYMOUS
         return DataType(name, entry.number(Attribute.BYTE_SIZE) or 0)
 
     def _array(self, entry: DwarfEntry) -> DataType:

@@ -52,6 +52,10 @@ def total(effect: Effect, pc: int, state: FlowState) -> Value:
     return added(result, Amount(effect.constant)) if effect.constant else result
 
 
+def _moved(address: Pointees, distance: int) -> Pointees:
+    return frozenset(each.moved(distance) for each in address) if distance else address
+
+
 def _term_value(term: Term, pc: int, state: FlowState) -> Value:
     value = read(state, term.register)
     if isinstance(value, frozenset):
@@ -138,10 +142,13 @@ class InstructionRules:
     def _load(self, effect: Effect, pc: int, state: FlowState) -> dict[int, Value]:
         wanted = [(index, each) for index, each in enumerate(effect.moved) if each in effect.writes]
         address = total(effect, pc, state) if wanted else None
-        if not isinstance(address, frozenset):
+        if (
+            not isinstance(address, frozenset)
+            or offset_in(address, MemoryArea.STACK) in self.saved_register_slots
+        ):
             return {}
         return {
-            register: self._loaded(frozenset(each.moved(index * _SLOT_SIZE) for each in address), pc, state)
+            register: self._loaded(_moved(address, index * _SLOT_SIZE), pc, state)
             for index, register in wanted
             if register is not None
         }

@@ -53,7 +53,7 @@ class FunctionVariables:
         self._read_scope(function, function, function)
 
     def is_alive(self, stack_object: StackObject, pc: int) -> bool:
-        """Variables of different scopes share slots, and so do temporaries of the lines before a declaration."""
+        """A slot is shared between scopes, and with the temporaries of the lines before a declaration."""
         if not any(pc in addresses for addresses in self.stack_objects[stack_object]):
             return False
         variable = stack_object.variable

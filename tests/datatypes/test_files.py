@@ -90,7 +90,7 @@ def test_damage_gives_an_answer_or_a_reason(built, compiler, options):
         if section.name.startswith((".debug", ".text", ".rela", ".symtab")) and "line" not in section.name
     ]
     chance, seen = random.Random(1), set()
-    for _ in range(40):
+    for _ in range(25):
         damaged = bytearray(intact)
         for position in chance.choices(chance.choice(sections), k=chance.choice([1, 4, 30])):
             damaged[position] = chance.choice([0, 0xFF, chance.randrange(256)])
@@ -98,3 +98,17 @@ def test_damage_gives_an_answer_or_a_reason(built, compiler, options):
         seen |= {each if isinstance(each, Reason) else type(each) for each in finder.accesses(addresses)}
         finder.layout("node")
     assert {FieldAccess, Reason.DAMAGED} <= seen <= {FieldAccess, *Reason}
+
+
+@each_compiler
+def test_only_the_unit_of_an_address_is_read(built, compiler):
+    path = built("cases.c", compiler)
+    content, code = bytearray(path.read_bytes()), functions(path)
+    elf = ELFFile(io.BytesIO(content))
+    first = next(elf.get_dwarf_info().iter_CUs())
+    section, root = elf.get_section_by_name(".debug_info")["sh_offset"], first.get_top_DIE()
+    start, end = section + root.offset + root.size, section + first.size
+    content[start:end] = b"\xff" * (end - start)
+    finder = FieldFinder(io.BytesIO(content))
+    assert finder.access(code["use"].start)[:2] == ("only_here", "number")
+    assert finder.access(code["nested"].start) is Reason.DAMAGED

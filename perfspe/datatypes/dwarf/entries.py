@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from perfspe.datatypes.dwarf.abbreviations import Abbreviation, Abbreviations, AttributeSlot
 from perfspe.datatypes.dwarf.constants import Attribute, Tag
@@ -41,6 +41,8 @@ class DwarfUnit:
         self.abbreviations = Abbreviations(ByteReader(section(".debug_abbrev"), table), self.offset_size)
         self._entries: dict[int, DwarfEntry] = {}
         self._subtree_ends: dict[int, int] = {}
+        self.address = cache(self._address)
+        self._table_start = cache(lambda attribute: self.root.number(attribute))
 
     @cached_property
     def root(self) -> "DwarfEntry":
@@ -73,12 +75,12 @@ class DwarfUnit:
 
     def indexed(self, section: str, base: int, index: int, width: int) -> int:
         """Reads from one of the unit's tables, which begins where the root's attribute `base` says."""
-        start = self.root.number(base)
+        start = self._table_start(base)
         if start is None:
             raise UnreadableError
         return ByteReader(self.section(section), start + index * width).fixed(width)
 
-    def address(self, index: int) -> int:
+    def _address(self, index: int) -> int:
         return self.indexed(".debug_addr", Attribute.ADDR_BASE, index, ADDRESS_SIZE)
 
     def subtree_end(self, offset: int) -> int:
