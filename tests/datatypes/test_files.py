@@ -3,6 +3,7 @@
 import io
 import random
 import shutil
+from itertools import product
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -90,9 +91,9 @@ def test_damage_gives_an_answer_or_a_reason(built, compiler, options):
         if section.name.startswith((".debug", ".text", ".rela", ".symtab")) and "line" not in section.name
     ]
     chance, seen = random.Random(1), set()
-    for _ in range(25):
+    for section, count in product(sections, [1, 8, 100]):
         damaged = bytearray(intact)
-        for position in chance.choices(chance.choice(sections), k=chance.choice([1, 4, 30])):
+        for position in chance.choices(section, k=count):
             damaged[position] = chance.choice([0, 0xFF, chance.randrange(256)])
         finder = FieldFinder(io.BytesIO(damaged))
         seen |= {each if isinstance(each, Reason) else type(each) for each in finder.accesses(addresses)}
