@@ -32,7 +32,7 @@ class ElfBinary(Binary):
 
     @property
     def is_pie(self) -> bool:
-        return self._files.image is not None and self._files.image.type == elf.ET_DYN
+        return self._files.image is not None and self._files.image.type == "ET_DYN"
 
     def elf_addresses(self, lookup_addresses: Column) -> Column:
         return self._layout.elf_addresses(lookup_addresses)
@@ -58,7 +58,7 @@ class ElfBinary(Binary):
 
     def disassemble(self, start: int, end: int) -> list[Instruction]:
         image = self._files.image
-        if image is None or image.machine != elf.EM_AARCH64 or not image.has_code:
+        if image is None or image.machine != "EM_AARCH64" or not image.has_code:
             return []
         elf_address = int(self.elf_addresses(np.array([start], np.uint64))[0])
         for section in self._code_sections(image):

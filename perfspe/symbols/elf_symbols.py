@@ -71,7 +71,7 @@ def data_symbols(names: ElfFile, image: ElfFile, shift: int, demangle: bool) -> 
 
 def symbol_value(file: ElfFile, name: bytes) -> int | None:
     """Returns the ELF address of the symbol with this name."""
-    section = file.section_of_type(elf.SHT_SYMTAB)
+    section = file.section_of_type("SHT_SYMTAB")
     if section is None:
         return None
     strings, rows = file.data(file.linked(section)), file.symbols(section)
@@ -103,11 +103,11 @@ def _module_text_sections(module: ElfFile) -> Iterator[tuple[int, int]]:
 
 
 def _symbol_sections(names: ElfFile, image: ElfFile) -> Iterator[tuple[ElfFile, Section]]:
-    if section := names.section_of_type(elf.SHT_SYMTAB):
+    if section := names.section_of_type("SHT_SYMTAB"):
         yield names, section
     # MiniDebugInfo, which shares its host's path, leaves out what the host's .dynsym has.
     exporter = image if names.path == image.path else names
-    if section := exporter.section_of_type(elf.SHT_DYNSYM):
+    if section := exporter.section_of_type("SHT_DYNSYM"):
         yield exporter, section
 
 
@@ -122,10 +122,10 @@ def _usable(file: ElfFile, section: Section, place: _Placer) -> ElfSymbols:
     visible = ~np.isin(rows["other"] & 3, (_STV_INTERNAL, _STV_HIDDEN))
     labels = (types == STT_NOTYPE) & visible & takes_labels[sections]
     wanted = loaded[sections] & (labels | np.isin(types, (STT_FUNC, STT_GNU_IFUNC, STT_OBJECT)))
-    if file.machine in (elf.EM_ARM, elf.EM_AARCH64):
+    if file.machine in ("EM_ARM", "EM_AARCH64"):
         wanted &= ~_are_mapping_symbols(strings, rows["name"])
     values = rows["value"].astype(np.uint64)
-    if file.machine == elf.EM_ARM:
+    if file.machine == "EM_ARM":
         values[types == STT_FUNC] &= ~np.uint64(1)  # bit 0 marks Thumb code
     starts, placed = place(values, sections)
     wanted &= placed

@@ -1,19 +1,18 @@
 """What this machine's own kernel can supply, for captures that were recorded under the same build."""
 
 import os
-import sys
+import struct
 
-from perfspe.symbols.elf import ElfError, ElfFile, build_id_in_notes
+from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import read_regular
-from perfspe.symbols.identity import same_build
 
 KALLSYMS = "/proc/kallsyms"
 NOTES = "/sys/kernel/notes"
+_BUILD_ID_NOTE = struct.pack("=III4s", 4, 20, 3, b"GNU")  # the lengths of name and id, the type, the name
 
 
 def runs(kernel_build_id: bytes) -> bool:
-    notes = read_regular(NOTES) or b""
-    return same_build(kernel_build_id, build_id_in_notes(notes, "<" if sys.byteorder == "little" else ">"))
+    return any(kernel_build_id) and _BUILD_ID_NOTE + kernel_build_id in (read_regular(NOTES) or b"")
 
 
 def vmlinux_paths() -> list[str]:

@@ -6,25 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from perfspe.symbols import elf
 from perfspe.symbols.builder import Stub, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section, string_at
 from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 
-_HEADER_AND_ENTRY_SIZES = {elf.EM_AARCH64: (32, 16), elf.EM_ARM: (20, 12)}
+_HEADER_AND_ENTRY_SIZES = {"EM_AARCH64": (32, 16), "EM_ARM": (20, 12)}
 _MAX_NAME_BYTES = 1023  # perf cuts longer ones
 _X86_JUMP_THROUGH_GOT = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)"  # [endbr64] [bnd] jmp *disp(%rip)
 
 
 def add_plt_entries(builder: TableBuilder, image: ElfFile) -> None:
     plt = image.section(b".plt")
-    if plt is None or plt.type == elf.SHT_NOBITS:
+    if plt is None or plt.type == "SHT_NOBITS":
         return
     builder.cut_at(plt.offset)
     header_size, entry_size = _sizes(image, plt)
     if not entry_size:
         return
-    is_x86 = image.machine in (elf.EM_386, elf.EM_X86_64)
+    is_x86 = image.machine in ("EM_386", "EM_X86_64")
     targets = _jump_slot_targets(builder, image, is_x86)
     first_entry = plt.offset + header_size
     if is_x86 and (second_plt := image.section(b".plt.sec")):
@@ -43,7 +42,7 @@ def add_plt_entries(builder: TableBuilder, image: ElfFile) -> None:
 
 def _sizes(image: ElfFile, plt: Section) -> tuple[int, int]:
     size = plt.entry_size
-    if image.machine in (elf.EM_386, elf.EM_X86_64) and size not in (8, 16):
+    if image.machine in ("EM_386", "EM_X86_64") and size not in (8, 16):
         size = 8 if plt.alignment == 8 else 16
     return _HEADER_AND_ENTRY_SIZES.get(image.machine, (size, size))
 
@@ -69,14 +68,14 @@ def _target_namer(builder: TableBuilder, image: ElfFile, relocations: Section) -
 
 def _jump_slot_targets(builder: TableBuilder, image: ElfFile, is_x86: bool) -> list[Callable[[], bytes]]:
     section = image.section(b".rela.plt") or image.section(b".rel.plt")
-    if section is None or image.linked(section).type not in (elf.SHT_DYNSYM, elf.SHT_SYMTAB):
+    if section is None or image.linked(section).type not in ("SHT_DYNSYM", "SHT_SYMTAB"):
         return []
     relocations, symbol_name = image.relocations(section), _target_namer(builder, image, section)
     resolvers, _ = AddressMap(image.loads).lookup_addresses(relocations.addend)
 
     def target(row: int) -> bytes:
         name = symbol_name(int(relocations.symbol[row]))
-        return name if name or image.machine != elf.EM_X86_64 else builder.ifunc_name(int(resolvers[row]))
+        return name if name or image.machine != "EM_X86_64" else builder.ifunc_name(int(resolvers[row]))
 
     # x86 linkers list the relocations of indirect functions last, wherever their entries are.
     rows = np.argsort(relocations.address, kind="stable").tolist() if is_x86 else range(len(resolvers))
@@ -91,7 +90,7 @@ def _got_entries(builder: TableBuilder, image: ElfFile) -> list[Stub]:
     code = image.data(section)
     symbol_in_slot: dict[int, int] = {}
     symbol_name: Callable[[int], bytes] = lambda _: b""  # noqa: E731
-    if dynamic and image.machine == elf.EM_X86_64:
+    if dynamic and image.machine == "EM_X86_64":
         relocations, symbol_name = image.relocations(dynamic), _target_namer(builder, image, dynamic)
         named = relocations.symbol != 0
         slots, symbols = relocations.address[named].tolist(), relocations.symbol[named].tolist()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from perfspe.symbols import elf, host
+from perfspe.symbols import host
 from perfspe.symbols.compressed import mini_debug_info, open_elf
 from perfspe.symbols.elf import ElfError, ElfFile, read_build_id
 from perfspe.symbols.files import read_regular, shown, under
@@ -67,7 +67,7 @@ class ElfSearch:
 
     def names(self) -> Iterator[ElfFile]:
         """Yields the files that can supply names, best first."""
-        yield from (file for file in self._accepted if file.section_of_type(elf.SHT_SYMTAB))
+        yield from (file for file in self._accepted if file.section_of_type("SHT_SYMTAB"))
         if self.image:
             with suppress(ElfError):
                 if embedded := mini_debug_info(self.image):

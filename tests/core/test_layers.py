@@ -78,4 +78,4 @@ def test_plain_output_loads_no_heavy_module():
     trace = process(*PERFSPE, "report", "--stdio", demo, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in trace.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"rich", "elftools", "capstone", "jinja2", "pyarrow"}
+    assert not loaded & {"rich", "capstone", "jinja2", "pyarrow"}

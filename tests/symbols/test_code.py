@@ -98,7 +98,7 @@ import sys
 from perfspe.symbols import *
 table = Binaries(SearchPaths()).get(BinaryId(BinaryKind.FILE, {bytes(program)!r})).symbols
 names = table.names(table.find([{nm(program)["main"]}]))
-print(names, {{"elftools", "capstone", "cxxfilt"}} & set(sys.modules))
+print(names, {{"capstone", "cxxfilt"}} & set(sys.modules))
 """
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True) == "['main'] set()\n"
