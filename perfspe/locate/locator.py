@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from perfspe.locate.locations import KERNEL_HALF, NO_SYMBOL, Locations, Sites
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Mode, Record
 from perfspe.quirks import Imitation, Quirk
-from perfspe.symbols import Binaries, Binary, BinaryKind, Frames, SearchPaths, SymbolTable
+from perfspe.symbols import Binaries, Binary, BinaryKind, Frame, Frames, SearchPaths, SymbolTable
 from perfspe.timeline.maps import MAP, MapIndex, map_table
 from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
 
 _MOST_SITES = 1 << 19
+_Answer = TypeVar("_Answer")
 
 
 def binaries_of(file: PerfFile, paths: SearchPaths) -> Binaries:
@@ -165,13 +167,26 @@ class Locator:
             self._names[symbol] = (self.searched.get(dso) or self.binary(dso).symbols).name(index)
         return self._names[symbol]
 
+    def lines(self, numbers: Column, offsets: Column) -> list[Frame | None]:
+        """The innermost source line at each dso and offset, with no function. It costs less than `frames`."""
+        return self._ask_binaries(lambda binary, own: binary.lines(own), numbers, offsets, None)
+
     def frames(self, numbers: Column, offsets: Column) -> list[Frames]:
-        """The source frames at each dso and offset. Ask for many at once: each call may start a program."""
-        stacks: list[Frames] = [()] * len(offsets)
+        """The source frames at each dso and offset. Ask for many at once: each call decodes whole units."""
+        return self._ask_binaries(lambda binary, own: binary.frames(own), numbers, offsets, ())
+
+    def _ask_binaries(
+        self,
+        ask: Callable[[Binary, Column], list[_Answer]],
+        numbers: Column,
+        offsets: Column,
+        default: _Answer,
+    ) -> list[_Answer]:
+        answers = [default] * len(offsets)
         for _, binary, rows in self.by_dso(numbers):
-            for row, stack in zip(rows.tolist(), binary.frames(offsets[rows].astype(np.uint64)), strict=True):
-                stacks[row] = stack
-        return stacks
+            for row, answer in zip(rows.tolist(), ask(binary, offsets[rows].astype(np.uint64)), strict=True):
+                answers[row] = answer
+        return answers
 
 
 def _spaces_in(modes: Column, spaces: Column) -> Column:

@@ -7,9 +7,10 @@ linker assigned. A lookup address is the key of `Binary.symbols`; `BinaryKind` s
 from perfspe.symbols.binaries import Binaries, check_paths
 from perfspe.symbols.binary import Binary
 from perfspe.symbols.disassembly import Instruction
+from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import read_build_id
+from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import NAMING_QUIRKS, BinaryId, BinaryKind, SearchPaths
-from perfspe.symbols.source import Frame, Frames
 from perfspe.symbols.table import SymbolTable
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Binary",
     "BinaryId",
     "BinaryKind",
+    "DebugFiles",
     "Frame",
     "Frames",
     "Instruction",

@@ -1,6 +1,6 @@
 """What every kind of binary answers. Nothing is read before it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.symbols.disassembly import Instruction
+from perfspe.symbols.dwarf.debug_files import DebugFiles
+from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import BinaryId, SearchPaths
-from perfspe.symbols.source import Frame, Frames, SourceFiles
+from perfspe.symbols.source import SourceFiles
 from perfspe.symbols.table import SymbolTable
 
 
@@ -31,6 +33,7 @@ class Binary:
         self.id = binary_id
         self._paths = paths
         self._embedded = embedded
+        self._known_frames: dict[bool, dict[int, Frames]] = {False: {}, True: {}}
 
     @property
     def symbols(self) -> SymbolTable:
@@ -75,9 +78,22 @@ class Binary:
         """Returns run-time address less ELF address, given one of the binary's maps."""
         return None
 
+    @property
+    def debug_files(self) -> DebugFiles | None:
+        """The files that hold the binary's DWARF."""
+        return None
+
+    def lines(self, lookup_addresses: Column) -> list[Frame | None]:
+        """Returns the innermost line of each address, with no function. It costs less than `frames`."""
+        return [frames[0] if frames else None for frames in self._remembered(lookup_addresses, False)]
+
     def frames(self, lookup_addresses: Column) -> list[Frames]:
-        """Returns the source frames of each address."""
-        return [()] * len(lookup_addresses)
+        """Returns the source frames of each address, innermost first."""
+        return self._remembered(lookup_addresses, True)
+
+    def code(self, start: int, end: int) -> bytes:
+        """Returns the code between two lookup addresses, or as much of it as is at hand."""
+        return b""
 
     def source_text(self, line: Frame) -> str | None:
         """Returns the text of a line, safe to print, if its file can be found."""
@@ -97,6 +113,24 @@ class Binary:
     @cached_property
     def _source_files(self) -> SourceFiles:
         return SourceFiles(self._paths, self.found)
+
+    def _remembered(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
+        known, wanted = self._known_frames[inlined], np.asarray(lookup_addresses, np.uint64).tolist()
+        if missing := sorted(set(wanted).difference(known)):
+            addresses = np.array(missing, np.uint64)
+            stacks = self._read_frames(addresses, inlined)
+            known.update(zip(missing, self._named(addresses, stacks) if inlined else stacks, strict=True))
+        return [known[address] for address in wanted]
+
+    def _named(self, lookup_addresses: Column, stacks: list[Frames]) -> Iterator[Frames]:
+        """Where DWARF names no function, as in assembly, the outermost frame takes the symbol's name."""
+        for symbol, frames in zip(self.symbols.find(lookup_addresses).tolist(), stacks, strict=True):
+            if frames and frames[-1].function is None and symbol >= 0:
+                frames = (*frames[:-1], frames[-1]._replace(function=self.symbols.name(symbol)))
+            yield frames
+
+    def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
+        return [()] * len(lookup_addresses)
 
     def _load_names(self) -> Names:
         return Names(SymbolTable.empty())

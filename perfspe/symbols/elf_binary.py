@@ -9,12 +9,14 @@ from perfspe.arrays import Column
 from perfspe.symbols import elf
 from perfspe.symbols.binary import Binary, Names
 from perfspe.symbols.disassembly import Instruction, disassemble
+from perfspe.symbols.dwarf.debug_files import DebugFiles
+from perfspe.symbols.dwarf.reader import DwarfReader
 from perfspe.symbols.elf import ElfError, ElfFile, Section
 from perfspe.symbols.elf_symbols import data_symbols, program_symbols
 from perfspe.symbols.files import shown
+from perfspe.symbols.frames import Frames
 from perfspe.symbols.layout import AddressMap
 from perfspe.symbols.search import ElfSearch
-from perfspe.symbols.source import Frames, LineFinder
 from perfspe.symbols.table import SymbolTable
 
 _PAGE_SIZES = (1 << 12, 1 << 14, 1 << 16)
@@ -51,23 +53,34 @@ class ElfBinary(Binary):
                 return map_start - pgoff + segment.offset - segment.address
         return None
 
-    def frames(self, lookup_addresses: Column) -> list[Frames]:
-        if self._line_finder is None:
-            return super().frames(lookup_addresses)
-        return self._line_finder.find(self.elf_addresses(lookup_addresses).tolist())
+    @cached_property
+    def debug_files(self) -> DebugFiles | None:
+        return self._files.debug_files()
 
-    def disassemble(self, start: int, end: int) -> list[Instruction]:
+    def code(self, start: int, end: int) -> bytes:
         image = self._files.image
-        if image is None or image.machine != "EM_AARCH64" or not image.has_code:
-            return []
-        elf_address = int(self.elf_addresses(np.array([start], np.uint64))[0])
+        if image is None or not image.has_code:
+            return b""
+        elf_address = self._elf_address(start)
         for section in self._code_sections(image):
             distance = elf_address - section.address
             if 0 <= distance < section.size:
                 with suppress(ElfError):
-                    code = image.read(section.offset + distance, min(end - start, section.size - distance))
-                    return disassemble(code, elf_address, start)
-        return []
+                    return image.read(section.offset + distance, min(end - start, section.size - distance))
+        return b""
+
+    def disassemble(self, start: int, end: int) -> list[Instruction]:
+        if self._files.image is None or self._files.image.machine != "EM_AARCH64":
+            return []
+        return disassemble(self.code(start, end), self._elf_address(start), start)
+
+    def _elf_address(self, lookup_address: int) -> int:
+        return int(self.elf_addresses(np.array([lookup_address], np.uint64))[0])
+
+    def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
+        if self._dwarf is None:
+            return super()._read_frames(lookup_addresses, inlined)
+        return self._dwarf.find(self.elf_addresses(lookup_addresses), inlined)
 
     @cached_property
     def _files(self) -> ElfSearch:
@@ -78,8 +91,8 @@ class ElfBinary(Binary):
         return AddressMap(self._files.image.loads if self._files.image else ())
 
     @cached_property
-    def _line_finder(self) -> LineFinder | None:
-        return LineFinder(self._files.lines) if self._files.lines else None
+    def _dwarf(self) -> DwarfReader | None:
+        return DwarfReader(self.debug_files, self._paths.demangle) if self.debug_files else None
 
     def _code_sections(self, image: ElfFile) -> list[Section]:
         return [section for section in image.sections if section.flags & elf.SHF_EXECINSTR]

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from perfspe.symbols import host
 from perfspe.symbols.compressed import mini_debug_info, open_elf
+from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import ElfError, ElfFile, read_build_id
 from perfspe.symbols.files import read_regular, shown, under
 from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths, same_build
@@ -73,6 +74,16 @@ class ElfSearch:
                 if embedded := mini_debug_info(self.image):
                     yield embedded
             yield self.image
+
+    def debug_files(self) -> DebugFiles | None:
+        if self.lines is None:
+            return None
+        homes = [file.path for file in self._accepted]
+        return DebugFiles(self.lines, homes, self._paths.symfs or "/", self._debug_files_by_id)
+
+    def _debug_files_by_id(self, build_id: bytes) -> Iterator[str]:
+        debug_root = under(self._paths.symfs or "/", _DEBUG_ROOT)
+        yield from (entry + ".debug" for entry in _by_build_id(debug_root, build_id))
 
     def reject(self, path: str, reason: str) -> None:
         self.rejection = self.rejection or f"{shown(path)} {reason}"

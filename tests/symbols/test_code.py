@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfspe.symbols import Binary, Frame, source
+from perfspe.symbols import Binary, Frame
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_script
 from tests.symbols.tools import CROSS, PROGRAM, all_names, compile_to, nm, open_binary, place, run
 
@@ -24,13 +24,9 @@ def fixed(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return compile_to(tmp_path_factory.mktemp("fixed") / "app", PROGRAM, "-gdwarf-4", "-O1", "-no-pie")
 
 
-@pytest.mark.parametrize(
-    "tools", [("llvm-addr2line",), ("addr2line",), ()], ids=["llvm", "gnu", "pyelftools"]
-)
 @pytest.mark.parametrize("built", ["program", "fixed"])
-def test_source_lines_as_perf(tmp_path: Path, request, monkeypatch, built: str, tools: tuple[str]) -> None:
+def test_source_lines_as_perf(tmp_path: Path, request, built: str) -> None:
     path = request.getfixturevalue(built)
-    monkeypatch.setattr(source, "_TOOLS", tools)
     binary = open_binary(path)
     offsets = [*extent(binary, "main"), *extent(binary, "hidden")]
     addresses = [0x400000 + offset for offset in offsets]
@@ -38,8 +34,8 @@ def test_source_lines_as_perf(tmp_path: Path, request, monkeypatch, built: str, 
     (tmp_path / ".perfconfig").write_text("[addr2line]\nstyle = addr2line\n")
     printed = perf_script(tmp_path, [Map(str(path), 0x400000, 0x1000)], addresses, "-F", "ip,srcline")
     expected = [int(line) for line in re.findall(r"app\.c:(\d+)", "\n".join(printed))]
-    lines = binary.frames(np.array([*offsets, 0], np.uint64))
-    assert lines == [*((Frame(str(path.with_suffix(".c")), line),) for line in expected), ()]
+    lines = binary.lines(np.array([*offsets, 0], np.uint64))
+    assert lines == [*(Frame(str(path.with_suffix(".c")), line) for line in expected), None]
 
 
 def test_path_that_looks_like_an_option(tmp_path: Path, program: Path, monkeypatch) -> None:

@@ -47,7 +47,7 @@ class LocationText:
         self._symbols = Labels(lambda symbol: machine.locator.symbol_name(symbol))
         self.dso = Labels(lambda dso: machine.locator.dsos[dso].name)
         self._bracketed_dso = Labels(lambda dso: f" ({machine.locator.dsos[dso].name})")
-        self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.frames(*at))
+        self._lines = Labels(self._source_line, 2, prepare=lambda *at: machine.locator.lines(*at))
         self._outcomes, self._kinds = Labels(_branch_outcome), Labels(_branch_kind)
         self._keeps_addresses = per_distinct(self._has_elf_symbols, 1, np.bool_)
 
@@ -73,8 +73,8 @@ class LocationText:
 
     def _source_line(self, dso: int, offset: int) -> str:
         locator, offsets = self._machine.locator, np.array([offset]).view(np.uint64)
-        if frames := locator.frames(np.array([dso]), offsets)[0]:
-            return frames[0].srcline
+        if line := locator.lines(np.array([dso]), offsets)[0]:
+            return line.srcline
         return (
             f"{locator.dsos[dso].short_name}[{locator.binary(dso).elf_addresses(offsets)[0]:x}]"
             if dso

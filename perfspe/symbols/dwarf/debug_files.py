@@ -1,0 +1,123 @@
+"""The files that hold a binary's DWARF: the main one, dwz's supplement, .dwo files and a .dwp package."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from perfspe.loops.cursor import ByteCursor
+from perfspe.symbols.dwarf.sections import DebugSections, text_at
+from perfspe.symbols.dwarf.units import Root, Unit, UnitList
+from perfspe.symbols.elf import ElfError, ElfFile
+from perfspe.symbols.files import under
+
+_PACKAGE_COLUMNS = {1: "info", 3: "abbrev", 6: "str_offsets", 8: "rnglists"}
+
+
+class DebugFiles:
+    """Each file that `main` refers to is checked by its id, so a file of another build is never used.
+
+    `homes` are the binary's own files, beside which the others may lie. `root` is where a recorded path
+    is looked up. `by_build_id` gives more places for a file with that id.
+    """
+
+    def __init__(
+        self, file: ElfFile, homes: list[str], root: str, by_build_id: Callable[[bytes], Iterable[str]]
+    ) -> None:
+        self.main = file
+        self._homes = list(dict.fromkeys([*homes, *map(os.path.realpath, homes)]))
+        self._root = root
+        self._by_build_id = by_build_id
+        self.missing: list[str] = []
+        """The recorded names of those that were wanted and not found."""
+
+    @cached_property
+    def supplement(self) -> ElfFile | None:
+        name, identity = _supplement_link(self.main)
+        if not name:
+            return None
+        recorded = os.fsdecode(name)
+        places = self._places(recorded, os.path.dirname(os.path.realpath(self.main.path)))
+        for file in _elf_files(places, self._by_build_id(identity)):
+            if identity in (file.build_id, _supplement_link(file)[1]) and file.path != self.main.path:
+                return file
+        self.missing.append(recorded)
+        return None
+
+    def split_unit(self, skeleton: Unit) -> Unit | None:
+        """Returns the unit that holds the entries of a skeleton."""
+        for unit in self._split_candidates(skeleton):
+            if unit.dwo_id == skeleton.dwo_id:
+                unit.skeleton = skeleton
+                return unit
+        self.missing.append(os.fsdecode(skeleton.text_of(skeleton.root, Root.DWO_NAME)))
+        return None
+
+    def split_files(self, compiled_in: bytes, name: bytes) -> Iterator[ElfFile]:
+        """Yields the files that may be the .dwo which a skeleton names. Its id tells which one is."""
+        recorded = os.fsdecode(os.path.join(compiled_in, name))
+        return _elf_files(self._places(recorded, "."))
+
+    @cached_property
+    def packages(self) -> list[ElfFile]:
+        return list(_elf_files(home.removesuffix(".debug") + ".dwp" for home in self._homes))
+
+    @cached_property
+    def _package_indexes(self) -> "list[_Package]":
+        return [_Package(file) for file in self.packages]
+
+    def _split_candidates(self, skeleton: Unit) -> Iterator[Unit]:
+        for package in self._package_indexes:
+            yield from package.units(skeleton.dwo_id)
+        names = (skeleton.text_of(skeleton.root, field) for field in (Root.DIRECTORY, Root.DWO_NAME))
+        for file in self.split_files(*names):
+            yield from UnitList(DebugSections(file, suffix=".dwo")).units
+
+    def _places(self, recorded: str, relative_to: str) -> Iterator[str]:
+        yield under(self._root, recorded) if os.path.isabs(recorded) else os.path.join(relative_to, recorded)
+        parts = recorded.strip("/").split("/")
+        for first in range(len(parts)):
+            yield from (os.path.join(os.path.dirname(home), *parts[first:]) for home in self._homes)
+
+
+class _Package:
+    """A .dwp file, whose index gives each unit its share of each section (DWARF 5, section 7.3.5)."""
+
+    def __init__(self, file: ElfFile) -> None:
+        self._sections = DebugSections(file, suffix=".dwo")
+        index = ByteCursor(DebugSections(file)["cu_index"], 4)
+        columns, units, slots = (index.fixed(4) for _ in range(3))
+        ids, rows = (np.frombuffer(index.take(size * slots), f"<u{size}").tolist() for size in (8, 4))
+        self._row_of = dict(zip(ids, rows, strict=True))
+        self._table = np.frombuffer(index.take(4 * columns * (2 * units + 1)), "<u4").reshape(-1, columns)
+
+    def units(self, dwo_id: int) -> list[Unit]:
+        if not (row := self._row_of.get(dwo_id)):
+            return []
+        kinds, offsets, sizes = self._table[[0, row, row + len(self._table) // 2]].tolist()
+        sections = dict.fromkeys(_PACKAGE_COLUMNS.values(), memoryview(b""))
+        for kind, offset, size in zip(kinds, offsets, sizes, strict=True):
+            if name := _PACKAGE_COLUMNS.get(kind):
+                sections[name] = self._sections[name][offset : offset + size]
+        return UnitList(sections | {name: self._sections[name] for name in ("str", "line_str")}).units
+
+
+def _supplement_link(file: ElfFile) -> tuple[bytes, bytes]:
+    """The supplement's name, and the build id or checksum by which it is known."""
+    if section := file.section(b".gnu_debugaltlink"):
+        name, _, build_id = file.data(section).partition(b"\0")
+        return name, build_id
+    if not (link := DebugSections(file)["sup"]):
+        return b"", b""
+    name = text_at(link, 3)
+    checksum = ByteCursor(link, 4 + len(name))
+    return name, bytes(checksum.take(checksum.leb()))
+
+
+def _elf_files(*places: Iterable[str]) -> Iterator[ElfFile]:
+    for paths in places:
+        for path in paths:
+            with suppress(ElfError):
+                yield ElfFile(path)

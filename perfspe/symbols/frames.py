@@ -1,0 +1,23 @@
+"""A place in the source."""
+
+import os
+from typing import NamedTuple, TypeAlias
+
+
+class Frame(NamedTuple):
+    """A line of source, and the function that it is in. `path` is as the compiler recorded it.
+
+    Both are safe to print.
+    """
+
+    path: str
+    line: int
+    function: str | None = None
+
+    @property
+    def srcline(self) -> str:
+        return f"{os.path.basename(self.path)}:{self.line}"
+
+
+Frames: TypeAlias = tuple[Frame, ...]
+"""A place in code: the line itself, then the calls into which it was inlined. Empty where it is unknown."""
