@@ -102,6 +102,42 @@ class Quirk(Enum):
     NAMES_AS_TYPES = Difference(
         "demangles a C name that is also the code of a C++ type: `f` becomes `float`", "The name as it is"
     )
+    UNCHECKED_BINARIES = Difference(
+        "takes a path for one file, even when several were mapped from it, or when the file has no recorded "
+        "build id and is newer than the capture",
+        "Each file's own names where the header tells them apart; otherwise none, and the reason",
+    )
+    FILE_LAYOUT = Difference(
+        "places symbols by a debug file's own offsets and addresses, and lets `.bss` cover later code",
+        "Places them as the binary was mapped",
+    )
+    MODULE_SECTIONS = Difference(
+        "takes a module to start with `.text`, whatever code comes before it in the `.ko` file",
+        "Places its sections as the kernel does",
+    )
+    STALE_KALLSYMS = Difference(
+        "names a module from a kallsyms of another boot, which has it at another address",
+        "From its `.ko` file, or not at all",
+    )
+    PLT_ENTRIES = Difference(
+        "takes PLT stubs to be 16 bytes each and in the order of their relocations, and names none of an "
+        "indirect function",
+        "Decodes each stub",
+    )
+    RUST_LOOKALIKES = Difference(
+        "demangles the name of a C++ variable as Rust's: `geo::h` becomes `geo`", "The C++ name"
+    )
+    GO_NAMES = Difference("finds no names or lines in a stripped Go program", "Those in `.gopclntab`")
+    GENERATED_CODE = Difference(
+        "names no generated code in a memfd or a named mapping, and needs `perf inject` for a jitdump",
+        "Names it from the map or the dump",
+    )
+    APK_LIBRARIES = Difference("finds no names in a library that is mapped out of an APK", "The library's")
+    LONG_NAMES = Difference(
+        "demangles a name however long it grows",
+        "The mangled name, where the other would pass 64 KiB",
+        not_imitated="a name of 230 bytes can take gigabytes",
+    )
     NESTED_SYMBOLS = Difference(
         "takes either of two symbols that lie one inside the other, by the shape of a tree",
         "The same one in a binary of up to 100,000 symbols; in a larger one, the inner symbol",

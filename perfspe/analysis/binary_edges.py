@@ -9,6 +9,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.arrays import Column, Mask
 from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError, OptionError
+from perfspe.locate.dsos import KERNEL_NAME
 from perfspe.locate.locations import Locations
 from perfspe.locate.locator import Locator
 from perfspe.spe.operations import Class
@@ -16,6 +17,7 @@ from perfspe.spe.packets import Slot
 from perfspe.symbols import BinaryKind
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.identity import same_build
+from perfspe.symbols.kernel import kernel_layout
 from perfspe.symbols.layout import AddressMap
 
 _INSTRUCTION_BYTES = 4
@@ -47,10 +49,13 @@ class BinaryEdges:
 def binary_edges(scan: Scan, path: str) -> BinaryEdges:
     try:
         elf = ElfFile(path)
+        if not elf.has_code:
+            raise ElfError("is a debug file, with no code; give the binary itself")
         is_wanted = _matching_dsos(scan.machine.locator, path, elf.build_id)
+        recorded = scan.machine.locator.dsos[is_wanted.argmax()].id
+        layout = kernel_layout(recorded, elf) if recorded.kind == BinaryKind.KERNEL else AddressMap(elf.loads)
     except ElfError as error:
         raise OptionError(f"--binary {path} {error}") from None
-    layout = AddressMap(elf.loads)
 
     def inside(where: Locations) -> Column:
         return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
@@ -78,8 +83,11 @@ def _matching_dsos(locator: Locator, path: str, build_id: bytes) -> Mask:
     """Matches by build id; by file name only where the capture has no id."""
     names = {os.fsencode(os.path.basename(own)) for own in (path, os.path.realpath(path))}
     ids = [dso.id for dso in locator.dsos]
-    named = [own for own in ids if own.kind == BinaryKind.FILE and os.path.basename(own.path) in names]
-    wanted = {own for own in ids if own.kind == BinaryKind.FILE and same_build(own.build_id, build_id)}
+    files = [own for own in ids if own.kind in (BinaryKind.FILE, BinaryKind.KERNEL)]
+    if any(name.startswith(b"vmlinux") for name in names):
+        names.add(KERNEL_NAME)
+    named = [own for own in files if os.path.basename(own.path) in names]
+    wanted = {own for own in files if same_build(own.build_id, build_id)}
     if not wanted:
         wanted = {own for own in named if not any(own.build_id)}
         if len(paths := sorted(map(str, wanted))) > 1:

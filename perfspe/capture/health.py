@@ -238,7 +238,7 @@ def binary_findings(scan: Scan) -> Iterator[Finding]:
     if scan.machine.has_located:
         locator = scan.machine.locator
         for dso in sorted(locator.searched):
-            if problem := locator.binary(dso).problem:
+            for problem in locator.binary(dso).warnings:
                 cause, _, remedy = problem.removesuffix(".").rpartition("; ")
                 message = cause or remedy
                 if (

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from perfspe.perfdata.layouts import INLINE_BUILD_ID
 from perfspe.symbols import BinaryId, BinaryKind
 from perfspe.text import printable
 
 KERNEL_NAME = b"[kernel.kallsyms]"
 _NOT_FILES = (b"//anon", b"/dev/zero", b"/anon_hugepage", b"[stack", b"/SYSV", b"[heap]")
+_NAMED_MEMORY = (b"/memfd:", b"[anon:", b"[anon_shmem:", b"/dev/ashmem")
 
 
 @dataclass(frozen=True)
@@ -34,35 +34,40 @@ def _dso(kind: BinaryKind, path: bytes, short_name: bytes = b"", **details: Any)
     )
 
 
-def build_id_of(path: bytes, inline: bytes | None, build_ids: dict[bytes, bytes]) -> bytes:
-    if inline is None:
-        return build_ids.get(path, b"")
-    fields = INLINE_BUILD_ID.parse(inline)
-    return bytes(fields.build_id[: fields.size[0]])
-
-
-def user_dso(path: bytes, build_id: bytes, jit_pid: int | None) -> Dso:
-    """`jit_pid` is the process, for an executable mapping that no file backs."""
-    if jit_pid is not None:
-        return _dso(BinaryKind.JIT, b"/tmp/perf-%d.map" % jit_pid, b"[JIT] tid %d" % jit_pid)
+def user_dso(path: bytes, **identity: Any) -> Dso:
     if path == b"[vdso]":
-        return _dso(BinaryKind.VDSO, path, build_id=build_id)
-    return _dso(
-        BinaryKind.ANONYMOUS if is_memory(path) or path.startswith(b"[") else BinaryKind.FILE,
-        path,
-        build_id=build_id,
-    )
+        return _dso(BinaryKind.VDSO, path, build_id=identity["build_id"])
+    if is_memory(path) or path.startswith(b"["):
+        return _dso(BinaryKind.ANONYMOUS, path, build_id=identity["build_id"])
+    return _dso(BinaryKind.FILE, path, **identity)
+
+
+def jit_dso(pid: int, dump: bytes, named: bytes = b"") -> Dso:
+    """Generated code. A mapping that is `named` keeps that name."""
+    dso = _dso(BinaryKind.JIT, b"/tmp/perf-%d.map" % pid, b"[JIT] tid %d" % pid, also_at=dump)
+    return Dso(dso.id, printable(named), printable(os.path.basename(named))) if named else dso
 
 
 def is_memory(path: bytes) -> bool:
     return path.startswith(_NOT_FILES)
 
 
-def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int, in_header: bool) -> Dso:
+def may_be_generated(path: bytes) -> bool:
+    return path.startswith(_NOT_FILES + _NAMED_MEMORY)
+
+
+def kernel_dso(path: bytes, build_id: bytes, start: int, pgoff: int, in_header: bool, vmlinux: bytes) -> Dso:
     # Some versions of perf wrote the name without its closing bracket.
     if path.startswith(KERNEL_NAME[:-1]):
         anchor = path[len(KERNEL_NAME) :]
-        return _dso(BinaryKind.KERNEL, KERNEL_NAME, build_id=build_id, load_address=pgoff, anchor=anchor)
+        return _dso(
+            BinaryKind.KERNEL,
+            KERNEL_NAME,
+            build_id=build_id,
+            load_address=pgoff,
+            anchor=anchor,
+            also_at=vmlinux,
+        )
     if not path.startswith((b"/", b"[")):
         return UNKNOWN
     base = os.path.basename(path)

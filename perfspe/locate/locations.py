@@ -48,6 +48,12 @@ class Locations:
         return self._result(0)
 
     @lazy
+    def function(self) -> Column:
+        """The symbol, or else an id for the unnamed function that holds the address, or NO_SYMBOL."""
+        ids, (functions,) = self._locator.functions(self.dso, self.offset)
+        return functions.take(ids)
+
+    @lazy
     def symoff(self) -> Column:
         return self._result(1)
 

@@ -1,7 +1,8 @@
 """Turns run-time addresses into binaries, offsets and symbols."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,17 +11,19 @@ from perfspe.arrays import Column
 from perfspe.columns.batch import lazy
 from perfspe.columns.history import epochs
 from perfspe.columns.numbering import Catalog, Memo
-from perfspe.locate import dsos
-from perfspe.locate.dsos import KERNEL_NAME, UNKNOWN, Dso
+from perfspe.locate.dsos import UNKNOWN, Dso
+from perfspe.locate.identify import identify
 from perfspe.locate.locations import KERNEL_HALF, NO_SYMBOL, Locations, Sites
+from perfspe.perfdata.features import Feature
 from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Mode, Record
 from perfspe.quirks import Imitation, Quirk
-from perfspe.symbols import Binaries, Binary, BinaryKind, Frame, Frames, SearchPaths, SymbolTable
+from perfspe.symbols import Binaries, Binary, BinaryKind, FileMap, Frame, Frames, SearchPaths, SymbolTable
 from perfspe.timeline.maps import MAP, MapIndex, map_table
 from perfspe.timeline.threads import KERNEL_SPACE, NO_SPACE, Threads
 
 _MOST_SITES = 1 << 19
+_UNNAMED = 1 << 31  # marks the index of a function that has a range but no symbol
 _Answer = TypeVar("_Answer")
 
 
@@ -32,7 +35,8 @@ def binaries_of(file: PerfFile, paths: SearchPaths) -> Binaries:
             embedded[path] = partial(SymbolTable.from_entries, *listed.entries(), paths.demangle)
     for name, size in file.tables[Record.KSYMBOL][["name", "len"]].tolist():
         embedded[file.names[name]] = partial(SymbolTable.from_entries, [0], [size], [file.names[name]], False)
-    return Binaries(paths, embedded)
+    machine = "EM_AARCH64" if file.features.get(Feature.ARCH) in ("aarch64", "arm64") else None
+    return Binaries(replace(paths, recorded_until=file.source.modified, recorded_machine=machine), embedded)
 
 
 class Locator:
@@ -43,7 +47,7 @@ class Locator:
         maps = map_table(file, threads)
         catalog = Catalog(UNKNOWN)
         self.dsos: list[Dso] = catalog.values
-        self.map_dso = np.array([*self._identify(file, maps, catalog), 0])
+        self.map_dso = np.array([*identify(file, maps, binaries.paths, catalog), 0])
         self.maps = np.append(maps, np.zeros(1, MAP))
         kinds = np.array([dso.id.kind.value for dso in self.dsos])[self.map_dso]
         absolute = np.array([dso.is_absolute or dso is UNKNOWN for dso in self.dsos])[self.map_dso]
@@ -58,33 +62,25 @@ class Locator:
         self._sites = Sites(self)
         self._names: dict[int, str] = {NO_SYMBOL: "[unknown]"}
         self.symbols = Memo(self._find_symbols, 2)
+        self.functions = Memo(self._find_functions, 2)
         self.searched: dict[int, SymbolTable] = {}
         """The symbols of each dso in which an address has been looked up."""
 
-    def _identify(self, file: PerfFile, maps: Column, catalog: Catalog[Dso]) -> Iterator[int]:
-        @cache
-        def user(name: int, inline: bytes | None, jit_pid: int | None) -> int:
-            path = file.names[name]
-            return catalog.number(
-                dsos.user_dso(path, dsos.build_id_of(path, inline, file.build_ids), jit_pid)
-            )
-
-        fields = ["space", "name", "pid", "executable", "has_build_id", "file_id", "is_symbol"]
-        for row, (space, name, pid, code, has_id, file_id, is_symbol) in enumerate(maps[fields].tolist()):
-            path, inline = file.names[name], file_id if has_id else None
-            if space != KERNEL_SPACE:
-                yield user(name, inline, pid if code and dsos.is_memory(path) else None)
-                continue
-            start, pgoff = maps[["start", "pgoff"]][row].item()
-            if is_symbol:
-                yield 0 if maps["is_removal"][row] else catalog.number(dsos.kernel_symbol_dso(path))
-            else:
-                listed_as = KERNEL_NAME if path.startswith(KERNEL_NAME[:-1]) else path
-                build_id = dsos.build_id_of(listed_as, inline, file.build_ids)
-                yield catalog.number(dsos.kernel_dso(path, build_id, start, pgoff, path in file.build_ids))
-
     def binary(self, dso: int) -> Binary:
-        return self._binaries.get(self.dsos[dso].id)
+        return self._binaries.get(self.dsos[dso].id, partial(self._maps_of, dso))
+
+    def file_map(self, row: int) -> FileMap:
+        return FileMap(*self.maps[list(FileMap._fields)][row].item())
+
+    def _maps_of(self, dso: int) -> list[FileMap]:
+        """The maps of the first process that ran the dso's code."""
+        own = self.map_dso == dso
+        spaces = self.maps["space"][own & self.maps["executable"]]
+        return [*map(self.file_map, np.flatnonzero(own & np.isin(self.maps["space"], spaces[:1])).tolist())]
+
+    def quoted_files(self) -> list[str]:
+        """The source files whose text has been read."""
+        return sorted({path for binary in self._binaries.opened for path in binary.quoted_files})
 
     @lazy
     def dso_by_short_name(self) -> Column:
@@ -160,6 +156,27 @@ class Locator:
             symbols[rows], symoffs[rows] = dso << 32 | indexes, offsets[rows] - binary.symbols.starts[indexes]
             objects[rows] = binary.symbols.objects[indexes]
         return [symbols, symoffs, objects]
+
+    def _find_functions(self, numbers: Column, offsets: Column) -> list[Column]:
+        ids, (symbols, *_) = self.symbols(numbers, offsets)
+        functions = symbols.take(ids)
+        for dso, binary, rows in self.by_dso(np.where(functions == NO_SYMBOL, numbers, 0)):
+            indexes = binary.function_ranges.find(offsets[rows])
+            functions[rows[indexes >= 0]] = dso << 32 | _UNNAMED | indexes[indexes >= 0]
+        return [functions]
+
+    def function_name(self, function: int) -> str:
+        """A symbol's name, or for a function that has none its binary and ELF address: libc.so.6+0x9c770."""
+        if function == NO_SYMBOL or not function & _UNNAMED:
+            return self.symbol_name(function)
+        dso, index = divmod(function - _UNNAMED, 1 << 32)
+        return f"{self.dsos[dso].short_name}+{self.binary(dso).function_ranges.name(index)}"
+
+    def function_extent(self, function: int) -> tuple[int, int]:
+        """The lookup addresses at which a function starts and ends."""
+        dso, index = divmod(function & ~_UNNAMED, 1 << 32)
+        table = self.binary(dso).function_ranges if function & _UNNAMED else self.binary(dso).symbols
+        return int(table.starts[index]), int(table.ends[index])
 
     def symbol_name(self, symbol: int) -> str:
         if symbol not in self._names:

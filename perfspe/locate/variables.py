@@ -12,7 +12,7 @@ import numpy as np
 from perfspe.arrays import Column
 from perfspe.locate.locations import KERNEL_HALF
 from perfspe.locate.locator import Locator
-from perfspe.symbols import BinaryKind
+from perfspe.symbols import BinaryKind, FileMap
 from perfspe.timeline.maps import MapIndex
 
 NO_VARIABLE = -1
@@ -28,7 +28,8 @@ class Variables:
         is_file = np.array([kind == BinaryKind.FILE for kind in kinds]).take(locator.map_dso)
         code = np.flatnonzero(is_file & locator.maps["executable"])
         images, self._dso = locator.maps[code], locator.map_dso[code]
-        extents = [*map(cache(self._extent), self._dso.tolist(), images["pgoff"].tolist())]
+        shapes = self._dso, images["end"] - images["start"], images["pgoff"], images["writable"]
+        extents = [*map(cache(self._extent), *(column.tolist() for column in shapes))]
         distances, sizes = np.array(extents, np.int64).reshape(-1, 2).T.view(np.uint64)
         self._bias = images["start"] + distances
         images["end"] = self._bias + sizes
@@ -37,10 +38,10 @@ class Variables:
         self._index = MapIndex(images, locator.threads)
         self._starts, self._ends = np.sort(images["start"]), np.sort(images["end"])
 
-    def _extent(self, dso: int, pgoff: int) -> tuple[int, int]:
+    def _extent(self, dso: int, size: int, pgoff: int, writable: bool) -> tuple[int, int]:
         """How far ELF address 0 lies from the start of a map, and how far the image reaches from there."""
         binary = self._locator.binary(dso)
-        bias = binary.load_bias(0, pgoff)
+        bias = binary.load_bias(FileMap(0, size, pgoff, writable=writable))
         is_usable = bias is not None and abs(bias) < KERNEL_HALF > binary.image_end
         return (bias or 0, binary.image_end) if is_usable else (0, 0)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from construct import (
     Array,
@@ -151,9 +151,16 @@ class Features:
         return self._parsed.get(feature)
 
 
-def host_build_id(record: Any) -> dict[bytes, bytes]:
+class ListedBuildId(NamedTuple):
+    path: bytes
+    build_id: bytes
+    is_kernel: bool
+
+
+def host_build_id(record: Any) -> list[ListedBuildId]:
     """The path and build id in a BUILD_ID record, unless they belong to a guest."""
-    if record.misc & MODE_MASK in (Mode.GUEST_KERNEL, Mode.GUEST_USER):
-        return {}
+    mode = record.misc & MODE_MASK
+    if mode in (Mode.GUEST_KERNEL, Mode.GUEST_USER):
+        return []
     size = min(record.build_id[20], 20) if record.misc & MISC_BUILD_ID_SIZE else 20
-    return {until_nul(record.path): record.build_id[:size]}
+    return [ListedBuildId(until_nul(record.path), record.build_id[:size], mode == Mode.KERNEL)]

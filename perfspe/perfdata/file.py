@@ -17,7 +17,14 @@ from perfspe.perfdata import layouts, simpleperf
 from perfspe.perfdata.auxtrace import SPE, TraceInfo, parse_trace_info
 from perfspe.perfdata.damage import DamageLog
 from perfspe.perfdata.events import Event, EventIds
-from perfspe.perfdata.features import BUILD_ID_RECORD, Feature, Features, host_build_id, until_nul
+from perfspe.perfdata.features import (
+    BUILD_ID_RECORD,
+    Feature,
+    Features,
+    ListedBuildId,
+    host_build_id,
+    until_nul,
+)
 from perfspe.perfdata.header import MOST_EVENTS, FileHeader, read_header, refuse_packed
 from perfspe.perfdata.layouts import BODIES, HEADER_SIZE, Record, Sample
 from perfspe.perfdata.sample_records import parse_samples
@@ -68,7 +75,8 @@ class PerfFile:
         """The files that trace buffers lie in, by their `source` field."""
         self.trace: TraceInfo | None = None
         self.time_conv: Any = None
-        self.build_ids: dict[bytes, bytes] = {}
+        self.listed_build_ids: list[ListedBuildId] = []
+        """In the order of the header. A path comes once for each file that was mapped from it."""
         self.record_counts: Counter[int] = Counter()
         self.sample_counts: Counter[int] = Counter()
         self.sample_spans: list[SampleSpan] = []
@@ -184,7 +192,7 @@ class PerfFile:
         if not self.events:
             raise CaptureError(self.name, "the stream ends before it describes any event", self.source.size)
         for record in self.features.get(Feature.BUILD_ID) or ():
-            self.build_ids |= host_build_id(record)
+            self.listed_build_ids += host_build_id(record)
         self._name_events()
 
     def _index_samples(self, chunk: Chunk, order: int) -> None:
@@ -220,7 +228,7 @@ class PerfFile:
             case Record.FEATURE if chunk.source is self.source:
                 self.features.extents[first] = offset + HEADER_SIZE + 8, max(len(body) - 8, 0)
             case Record.BUILD_ID:
-                self.build_ids |= host_build_id(
+                self.listed_build_ids += host_build_id(
                     BUILD_ID_RECORD.parse(chunk.source.read(offset, len(body) + 8))
                 )
             case Record.EVENT_UPDATE if first == _UPDATE_NAME:

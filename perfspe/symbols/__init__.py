@@ -5,12 +5,13 @@ linker assigned. A lookup address is the key of `Binary.symbols`; `BinaryKind` s
 """
 
 from perfspe.symbols.binaries import Binaries, check_paths
-from perfspe.symbols.binary import Binary
+from perfspe.symbols.binary import Binary, Supplies
 from perfspe.symbols.disassembly import Instruction
 from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import read_build_id
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import NAMING_QUIRKS, BinaryId, BinaryKind, SearchPaths
+from perfspe.symbols.layout import FileMap
 from perfspe.symbols.table import SymbolTable
 
 __all__ = [
@@ -20,10 +21,12 @@ __all__ = [
     "BinaryId",
     "BinaryKind",
     "DebugFiles",
+    "FileMap",
     "Frame",
     "Frames",
     "Instruction",
     "SearchPaths",
+    "Supplies",
     "SymbolTable",
     "check_paths",
     "read_build_id",

@@ -1,18 +1,20 @@
 """The binaries of one capture."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
 from perfspe.errors import OptionError
 from perfspe.symbols import host
-from perfspe.symbols.binary import Binary
+from perfspe.symbols.binary import Binary, Leads
+from perfspe.symbols.debuginfod import Debuginfod
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.files import shown
 from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths
 from perfspe.symbols.jit import JitCode
 from perfspe.symbols.kernel import KallsymsSearch, Kernel, Module
+from perfspe.symbols.layout import FileMap
 from perfspe.symbols.table import SymbolTable
 
 
@@ -30,15 +32,21 @@ class Binaries:
         self.paths = paths
         self._embedded = embedded
         self._kallsyms = KallsymsSearch(paths)
+        self._debuginfod = Debuginfod() if paths.debuginfod else None
         self._binaries: dict[BinaryId, Binary] = {}
 
-    def get(self, binary_id: BinaryId) -> Binary:
+    def get(self, binary_id: BinaryId, maps: Callable[[], Sequence[FileMap]] = tuple) -> Binary:
+        """`maps` tells how one process mapped the binary, which a debug file alone does not."""
         binary = self._binaries.get(binary_id)
         if binary is None:
-            binary = self._binaries[binary_id] = self._create(binary_id)
+            binary = self._binaries[binary_id] = self._create(binary_id, maps)
         return binary
 
-    def _create(self, binary_id: BinaryId) -> Binary:
+    @property
+    def opened(self) -> list[Binary]:
+        return list(self._binaries.values())
+
+    def _create(self, binary_id: BinaryId, maps: Callable[[], Sequence[FileMap]]) -> Binary:
         if (
             binary_id.kind is BinaryKind.VDSO
             and not any(binary_id.build_id)
@@ -46,7 +54,7 @@ class Binaries:
         ):
             # The vdso is part of the kernel's build.
             binary_id = replace(binary_id, build_id=b"".join(vdso.build_id for vdso in host.vdso()))
-        arguments = binary_id, self.paths, self._embedded.get(binary_id.path)
+        arguments = binary_id, self.paths, Leads(self._embedded.get(binary_id.path), maps, self._debuginfod)
         match binary_id.kind:
             case BinaryKind.FILE | BinaryKind.VDSO:
                 return ElfBinary(*arguments)
@@ -65,8 +73,11 @@ def check_paths(paths: SearchPaths) -> None:
     """Refuses an option that names something which is not there."""
     _check("--symfs", paths.symfs, is_directory=True)
     _check("--buildid-dir", paths.buildid_dir, is_directory=True, may_be_absent=True)
+    _check("--source", paths.source, is_directory=True)
     _check("--kallsyms", paths.kallsyms, is_directory=False)
     _check("--vmlinux", paths.vmlinux, is_directory=False)
+    if paths.debuginfod:
+        Debuginfod()  # checks the environment
 
 
 def _check(option: str, path: str | None, is_directory: bool, may_be_absent: bool = False) -> None:

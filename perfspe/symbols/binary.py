@@ -1,16 +1,18 @@
 """What every kind of binary answers. Nothing is read before it is asked for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.symbols.debuginfod import Debuginfod
 from perfspe.symbols.disassembly import Instruction
 from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import BinaryId, SearchPaths
+from perfspe.symbols.layout import FileMap
 from perfspe.symbols.source import SourceFiles
 from perfspe.symbols.table import SymbolTable
 
@@ -22,17 +24,39 @@ class Names(NamedTuple):
     found: str | None = None
     problem: str | None = None
     mismatch: bool = False
+    is_partial: bool = False
+    """Whether these are only the symbols that the binary exports."""
+
+
+class Supplies(NamedTuple):
+    """The file that supplies each thing that can be known of a binary, or None."""
+
+    names: str | None = None
+    lines: str | None = None
+    types: str | None = None
+    code: str | None = None
+    exported_only: bool = False
+    next_step: str | None = None
+    """What would supply the rest."""
+
+
+class Leads(NamedTuple):
+    """What helps to read a binary, apart from its own files."""
+
+    embedded: Callable[[], SymbolTable] | None = None
+    """The symbols that the capture itself carries."""
+    maps: Callable[[], Sequence[FileMap]] = tuple
+    """How one process mapped it."""
+    debuginfod: Debuginfod | None = None
 
 
 class Binary:
     """A mapped binary. This base class is one with no file behind it, such as anonymous memory."""
 
-    def __init__(
-        self, binary_id: BinaryId, paths: SearchPaths, embedded: Callable[[], SymbolTable] | None = None
-    ) -> None:
+    def __init__(self, binary_id: BinaryId, paths: SearchPaths, leads: Leads) -> None:
         self.id = binary_id
         self._paths = paths
-        self._embedded = embedded
+        self._leads = leads
         self._known_frames: dict[bool, dict[int, Frames]] = {False: {}, True: {}}
 
     @property
@@ -51,14 +75,28 @@ class Binary:
         return self._names.problem
 
     @property
+    def warnings(self) -> list[str]:
+        """`problem`, and what the look-ups so far have met. Each is a cause, then "; " and a remedy."""
+        return [*filter(None, [self.problem]), *dict.fromkeys(self._other_warnings())]
+
+    @property
     def mismatch(self) -> bool:
         """Whether a file was rejected for its build id."""
         return self._names.mismatch
+
+    @property
+    def supplies(self) -> Supplies:
+        return Supplies(self.found)
 
     @cached_property
     def variables(self) -> SymbolTable:
         """The data objects, by ELF address; the kernel's are by run-time address."""
         return self._load_variables()
+
+    @property
+    def function_ranges(self) -> SymbolTable:
+        """The extents of functions, named or not, by lookup address. A range's name is its ELF address."""
+        return SymbolTable.empty()
 
     @property
     def image_end(self) -> int:
@@ -70,17 +108,22 @@ class Binary:
         """Whether the binary can be loaded at any address."""
         return False
 
+    @property
+    def debug_files(self) -> DebugFiles | None:
+        """The files that hold the binary's DWARF."""
+        return None
+
+    @property
+    def quoted_files(self) -> list[str]:
+        """The source files that `source_text` has read."""
+        return list(self._source_files.quoted.values()) if "_source_files" in vars(self) else []
+
     def elf_addresses(self, lookup_addresses: Column) -> Column:
         """Converts lookup addresses. Without the file they come back unchanged."""
         return np.asarray(lookup_addresses, np.uint64)
 
-    def load_bias(self, map_start: int, pgoff: int) -> int | None:
+    def load_bias(self, mapped: FileMap) -> int | None:
         """Returns run-time address less ELF address, given one of the binary's maps."""
-        return None
-
-    @property
-    def debug_files(self) -> DebugFiles | None:
-        """The files that hold the binary's DWARF."""
         return None
 
     def lines(self, lookup_addresses: Column) -> list[Frame | None]:
@@ -91,13 +134,13 @@ class Binary:
         """Returns the source frames of each address, innermost first."""
         return self._remembered(lookup_addresses, True)
 
+    def source_text(self, line: Frame) -> str | None:
+        """Returns the text of a line, safe to print, if its file can be found and may be shown."""
+        return self._source_files.text(line, self._checksum_of(line.path))
+
     def code(self, start: int, end: int) -> bytes:
         """Returns the code between two lookup addresses, or as much of it as is at hand."""
         return b""
-
-    def source_text(self, line: Frame) -> str | None:
-        """Returns the text of a line, safe to print, if its file can be found."""
-        return self._source_files.text(line)
 
     def disassemble(self, start: int, end: int) -> list[Instruction]:
         """Returns the AArch64 instructions between two lookup addresses, if the code is at hand."""
@@ -105,14 +148,25 @@ class Binary:
 
     @cached_property
     def _names(self) -> Names:
-        names = self._load_names()
-        if not len(names.symbols) and self._embedded and len(embedded := self._embedded()):
+        names, read_embedded = self._load_names(), self._leads.embedded
+        if not len(names.symbols) and read_embedded and len(embedded := read_embedded()):
             return Names(embedded, "the capture", names.problem if names.mismatch else None, names.mismatch)
         return names
 
     @cached_property
     def _source_files(self) -> SourceFiles:
         return SourceFiles(self._paths, self.found)
+
+    def _other_warnings(self) -> Iterator[str]:
+        if self.id.caveat and len(self.symbols):
+            yield f"For {self.id}, {self.id.caveat}."
+        if name := self.symbols.cut_name_in_use:
+            cause = f"The name {name} may be cut short, as it ends {self.found} with no newline after it"
+            yield f"{cause}; copy the file again, or add the newline if it is whole."
+        if "_source_files" in vars(self):
+            for path in self._source_files.changed:
+                cause = f"The text of {path} is not shown, as it differs from the file that was compiled"
+                yield f"{cause}; give that file's directory with --source."
 
     def _remembered(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
         known, wanted = self._known_frames[inlined], np.asarray(lookup_addresses, np.uint64).tolist()
@@ -131,6 +185,9 @@ class Binary:
 
     def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
         return [()] * len(lookup_addresses)
+
+    def _checksum_of(self, source_path: str) -> bytes | None:
+        return None
 
     def _load_names(self) -> Names:
         return Names(SymbolTable.empty())

@@ -1,13 +1,14 @@
 """Merges ELF symbol tables into one, making perf's choice among symbols that share an address."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.symbols.demangle import demangled, demangled_like_perf
+from perfspe.quirks import Quirk
+from perfspe.symbols.demangle import demangled
 from perfspe.symbols.elf import string_at
 from perfspe.symbols.search_tree import SearchTree
 from perfspe.symbols.table import SymbolTable, extend_empty, range_ends
@@ -53,11 +54,11 @@ class TableBuilder:
     the same extent are all held, and one is chosen only when that address's name is wanted.
     """
 
-    def __init__(self, demangle: bool, replays_tree: bool = True, names_as_types: bool = False) -> None:
+    def __init__(self, demangle: bool, replays_tree: bool = True, quirks: Collection[Quirk] = ()) -> None:
         """With `replays_tree`, of symbols that overlap, the one is taken that perf's search would find."""
         self._demangle = demangle
         self._replays_tree = replays_tree
-        self._names_as_types = names_as_types
+        self._quirks = quirks
         self._starts: Column = np.zeros(0, np.uint64)
         self._ends: Column = np.zeros(0, np.uint64)
         self._infos: Column = np.zeros(0, np.uint8)
@@ -94,6 +95,12 @@ class TableBuilder:
     def add_stubs(self, stubs: list[Stub]) -> None:
         self._stubs += stubs
 
+    def unlisted(self, stubs: list[Stub]) -> list[Stub]:
+        """Leaves out the stubs at which a function's symbol starts."""
+        starts = np.array([stub.start for stub in stubs], np.uint64)
+        is_listed = np.isin(starts, self._starts[self._infos & 15 == STT_FUNC])
+        return [stub for stub, listed in zip(stubs, is_listed.tolist(), strict=True) if not listed]
+
     def cut_at(self, address: int) -> None:
         """Ends any symbol that runs across `address` there."""
         self._ends[(self._starts < address) & (self._ends > address)] = address
@@ -105,9 +112,7 @@ class TableBuilder:
         return self._name(self._choose(self._held[self._starts[self._held] == address]))
 
     def spelled(self, name: bytes) -> bytes:
-        if not self._demangle:
-            return name
-        return demangled_like_perf(name) if self._names_as_types else demangled(name)
+        return demangled(name, self._quirks) if self._demangle else name
 
     def table(self) -> SymbolTable:
         bounds = _group_bounds(self._starts[self._held])

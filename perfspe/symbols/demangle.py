@@ -1,10 +1,10 @@
-"""Spells C++, Rust and OCaml names as perf does."""
+"""Spells C++, Rust and OCaml names."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from collections.abc import Collection
 
+from perfspe.quirks import Quirk
+from perfspe.symbols.demangler_process import expanded
 from perfspe.text import printable
 
 _MAY_READ_AS_TYPE = re.compile(rb"r*([a-z]$|[A-Z0-9]|u[0-9])|_GLOBAL_")
@@ -16,10 +16,12 @@ def spell(name: bytes, demangle: bool) -> str:
     return printable(demangled(name) if demangle else name)
 
 
-def demangled(name: bytes) -> bytes:
+def demangled(name: bytes, quirks: Collection[Quirk] = ()) -> bytes:
     """Returns the name in its language's spelling, or unchanged if it is not a mangled name."""
+    if Quirk.NAMES_AS_TYPES in quirks and _MAY_READ_AS_TYPE.match(name):
+        return expanded(name) or name
     if name.startswith(b"_Z"):
-        return _rust_legacy(name) or _cxx_demangler()(name) or name
+        return _rust_legacy(name, needs_hash=Quirk.RUST_LOOKALIKES not in quirks) or expanded(name) or name
     if name.startswith(b"_R"):
         return _rust_v0(name) or name
     if name.startswith(b"caml") and name[4:5].isupper():
@@ -28,51 +30,21 @@ def demangled(name: bytes) -> bytes:
     return name
 
 
-def demangled_like_perf(name: bytes) -> bytes:
-    """perf also offers plain names to the C++ demangler, which reads some as types: f becomes float."""
-    if _MAY_READ_AS_TYPE.match(name):
-        return _cxx_demangler()(name) or name
-    return demangled(name)
-
-
-@cache
-def _cxx_demangler() -> Callable[[bytes], bytes | None]:
-    """Prefers the C++ runtime's routine, which is the one that perf calls; LLVM's spells differently."""
-    import cxxfilt
-
-    if not isinstance(cxxfilt.default_demangler, cxxfilt.Demangler):
-        return _by_llvm
-
-    def by_runtime(name: bytes) -> bytes | None:
-        try:
-            return bytes(cxxfilt.demangleb(name, external_only=False))
-        except cxxfilt.Error:
-            return None
-
-    return by_runtime
-
-
-def _by_llvm(name: bytes) -> bytes | None:
-    import pycxxfilt
-
-    with suppress(ValueError):
-        text = pycxxfilt.demangle(name.decode())
-        return text.encode() if text else None
-    return None
-
-
 def _without_llvm_suffix(name: bytes) -> bytes:
     return re.sub(rb"\.llvm\.[0-9A-F@]*$", b"", name)
 
 
 def _rust_v0(name: bytes) -> bytes | None:
     mangled, dot, suffix = _without_llvm_suffix(name).partition(b".")
-    path = _by_llvm(mangled)
+    path = expanded(mangled)
     return path and path + dot + suffix
 
 
-def _rust_legacy(name: bytes) -> bytes | None:
-    """Reads _ZN, parts that each begin with their length, and E. The hash in the last part is left out."""
+def _rust_legacy(name: bytes, needs_hash: bool) -> bytes | None:
+    """Reads _ZN, parts that each begin with their length, and E. The hash in the last part is left out.
+
+    A C++ variable in a namespace has the same form, but no hash.
+    """
     if not name.startswith(b"_ZN") or not (name.endswith(b"E") or b"E." in name) or not name.isascii():
         return None
     rest = _without_llvm_suffix(name)[3:].decode()
@@ -82,6 +54,8 @@ def _rust_legacy(name: bytes) -> bytes | None:
         parts.append(rest[length.end() : end])
         rest = rest[end:]
     if not parts or not re.fullmatch(r"E(\.[!-~]*)?", rest):
+        return None
+    if needs_hash and not re.fullmatch(r"h[0-9a-f]{16}", parts[-1]):
         return None
     if re.fullmatch(r"h[0-9a-fA-F]*", parts[-1]):
         parts.pop()

@@ -1,25 +1,31 @@
 """Programs, libraries and the vdso."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.symbols import elf
-from perfspe.symbols.binary import Binary, Names
+from perfspe.quirks import Quirk
+from perfspe.symbols.binary import Binary, Names, Supplies
 from perfspe.symbols.disassembly import Instruction, disassemble
 from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.dwarf.reader import DwarfReader
-from perfspe.symbols.elf import ElfError, ElfFile, Section
+from perfspe.symbols.elf import PF_X, ElfError, ElfFile
 from perfspe.symbols.elf_symbols import data_symbols, program_symbols
 from perfspe.symbols.files import shown
 from perfspe.symbols.frames import Frames
-from perfspe.symbols.layout import AddressMap
+from perfspe.symbols.go_table import GoTable, go_table
+from perfspe.symbols.identity import DELETED, RECORD_BUILD_IDS, BinaryKind
+from perfspe.symbols.layout import ADDRESS_MASK, AddressMap, FileMap, debug_shift, segments_as_mapped
 from perfspe.symbols.search import ElfSearch
-from perfspe.symbols.table import SymbolTable
+from perfspe.symbols.table import SymbolTable, range_ends
+from perfspe.symbols.unwind_ranges import unwind_ranges
 
-_PAGE_SIZES = (1 << 12, 1 << 14, 1 << 16)
+_SYSTEM_DIRECTORIES = (b"/usr/lib", b"/usr/bin/", b"/usr/sbin/", b"/lib", b"/bin/", b"/sbin/", b"[vdso]")
+_BRING_BINARY = "put the binary itself beside the capture, or under --symfs"
 
 
 class ElfBinary(Binary):
@@ -36,37 +42,44 @@ class ElfBinary(Binary):
     def is_pie(self) -> bool:
         return self._files.image is not None and self._files.image.type == "ET_DYN"
 
-    def elf_addresses(self, lookup_addresses: Column) -> Column:
-        return self._layout.elf_addresses(lookup_addresses)
-
-    def load_bias(self, map_start: int, pgoff: int) -> int | None:
-        # A map begins at the page that holds its segment's first byte. Segments can share that page, and
-        # then the map is taken to be the code's, since those are the maps that perf records by default.
-        for page_size in _PAGE_SIZES:
-            holders = [
-                segment
-                for segment in self._layout.segments
-                if segment.offset - segment.offset % page_size <= pgoff < segment.offset + segment.file_size
-            ]
-            if holders:
-                segment = max(holders, key=lambda segment: segment.flags & elf.PF_X)
-                return map_start - pgoff + segment.offset - segment.address
-        return None
-
     @cached_property
     def debug_files(self) -> DebugFiles | None:
         return self._files.debug_files()
 
+    @cached_property
+    def function_ranges(self) -> SymbolTable:
+        with suppress(ElfError):
+            if (image := self._files.image) and image.type != "ET_REL":
+                addresses, sizes = unwind_ranges(image)
+                starts, _ = self._layout.lookup_addresses(addresses)
+                order = np.argsort(starts, kind="stable")
+                ends = range_ends(starts, sizes)
+                return SymbolTable(starts[order], ends[order], lambda index: hex(addresses[order[index]]))
+        return SymbolTable.empty()
+
+    @property
+    def supplies(self) -> Supplies:
+        image, dwarf = self._files.image, self._dwarf
+        lines = self._files.lines if dwarf and dwarf.has_lines else image if self._go_table else None
+        types = self.debug_files.types() if self.debug_files else None
+        code = image if image and image.has_code else None
+        paths = [file.path if file else None for file in (lines, types, code)]
+        found = Supplies(self.found, paths[0], paths[1], paths[2], self._names.is_partial)
+        return found if all(found[:4]) else found._replace(next_step=self._next_step(found))
+
+    def elf_addresses(self, lookup_addresses: Column) -> Column:
+        return self._layout.elf_addresses(lookup_addresses)
+
+    def load_bias(self, mapped: FileMap) -> int | None:
+        return self._layout.load_bias(mapped)
+
     def code(self, start: int, end: int) -> bytes:
-        image = self._files.image
-        if image is None or not image.has_code:
-            return b""
-        elf_address = self._elf_address(start)
-        for section in self._code_sections(image):
-            distance = elf_address - section.address
-            if 0 <= distance < section.size:
-                with suppress(ElfError):
-                    return image.read(section.offset + distance, min(end - start, section.size - distance))
+        if (image := self._files.image) and image.has_code:
+            elf_address = self._elf_address(start)
+            for address, offset, size in self._code_extents(image):
+                if 0 <= (distance := elf_address - address) < size:
+                    with suppress(ElfError):
+                        return image.read(offset + distance, min(end - start, size - distance))
         return b""
 
     def disassemble(self, start: int, end: int) -> list[Instruction]:
@@ -74,31 +87,60 @@ class ElfBinary(Binary):
             return []
         return disassemble(self.code(start, end), self._elf_address(start), start)
 
-    def _elf_address(self, lookup_address: int) -> int:
-        return int(self.elf_addresses(np.array([lookup_address], np.uint64))[0])
-
-    def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
-        if self._dwarf is None:
-            return super()._read_frames(lookup_addresses, inlined)
-        return self._dwarf.find(self.elf_addresses(lookup_addresses), inlined)
-
     @cached_property
     def _files(self) -> ElfSearch:
-        return ElfSearch(self.id, self._paths)
+        return ElfSearch(self.id, self._paths, self._leads.debuginfod)
 
     @cached_property
     def _layout(self) -> AddressMap:
-        return AddressMap(self._files.image.loads if self._files.image else ())
+        if (image := self._files.image) is None:
+            return AddressMap()
+        if image.has_code or Quirk.FILE_LAYOUT in self._paths.quirks:
+            return AddressMap(image.loads)
+        return AddressMap(segments_as_mapped(image.loads, self._leads.maps()))
 
     @cached_property
     def _dwarf(self) -> DwarfReader | None:
         return DwarfReader(self.debug_files, self._paths.demangle) if self.debug_files else None
 
-    def _code_sections(self, image: ElfFile) -> list[Section]:
-        return [section for section in image.sections if section.flags & elf.SHF_EXECINSTR]
+    @cached_property
+    def _go_table(self) -> GoTable | None:
+        with suppress(ElfError):
+            if self._files.image and Quirk.GO_NAMES not in self._paths.quirks:
+                return go_table(self._files.image)
+        return None
+
+    def _elf_address(self, lookup_address: int) -> int:
+        return int(self.elf_addresses(np.array([lookup_address], np.uint64))[0])
+
+    def _shift_from(self, debug: ElfFile) -> int:
+        """What turns an address of the debug file into one of the binary."""
+        image = self._files.image
+        return debug_shift(image, debug) if image and Quirk.FILE_LAYOUT not in self._paths.quirks else 0
+
+    def _dwarf_addresses(self, lookup_addresses: Column) -> Column:
+        shift = self._shift_from(self._files.lines) if self._files.lines else 0
+        return self.elf_addresses(lookup_addresses) - np.uint64(shift & ADDRESS_MASK)
+
+    def _code_extents(self, image: ElfFile) -> list[tuple[int, int, int]]:
+        """The ELF address, offset and size of each stretch of code."""
+        sections = [(part.address, part.offset, part.size) for part in image.sections if part.is_code]
+        segments = [(part.address, part.offset, part.file_size) for part in image.loads if part.flags & PF_X]
+        return sections or segments
+
+    def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
+        if self._dwarf:
+            return self._dwarf.find(self._dwarf_addresses(lookup_addresses), inlined)
+        if self._go_table:
+            return self._go_table.frames(self.elf_addresses(lookup_addresses))
+        return super()._read_frames(lookup_addresses, inlined)
+
+    def _checksum_of(self, source_path: str) -> bytes | None:
+        return self._dwarf.checksums.get(source_path) if self._dwarf else None
 
     def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
-        return program_symbols(names, image, self._paths)
+        go = None if names.section_of_type("SHT_SYMTAB") else self._go_table
+        return program_symbols(names, image, self._layout, self._shift_from(names), go, self._paths)
 
     def _load_names(self) -> Names:
         files = self._files
@@ -113,16 +155,69 @@ class ElfBinary(Binary):
                     files.rejection
                     and f"For {self.id}, {files.rejection}, so names come from {shown(names.path)}."
                 )
-                return Names(symbols, names.path, problem, files.mismatch)
-        if files.image and not files.rejection:
+                is_partial = not names.section_of_type("SHT_SYMTAB") and not self._go_table
+                return Names(symbols, names.path, problem, files.mismatch, is_partial)
+        return self._no_names(*self._why_nameless(), files.mismatch)
+
+    def _why_nameless(self) -> tuple[str, str]:
+        files, path = self._files, os.fsdecode(self.id.path)
+        if files.is_doubted:
+            return files.rejection or "", f"give the right file with --symfs, or {RECORD_BUILD_IDS}"
+        if files.rejection:
+            return files.rejection, self._remedy
+        if files.image and not files.image.has_code and not self._layout.segments:
+            return f"{shown(files.image.path)} is a debug file that does not fit the maps", _BRING_BINARY
+        if files.image:
             remedy = "install its debug package, or give the directory of an unstripped copy with --symfs"
-            return self._no_names(f"{shown(files.image.path)} is stripped", remedy)
-        return self._no_names(files.rejection or "it was not found", self._remedy, files.mismatch)
+            return f"{shown(files.image.path)} is stripped", remedy
+        if path.endswith(DELETED) and not any(self.id.build_id):
+            cause = "it was deleted while it ran, and the capture has no build id to check another file by"
+            return (
+                cause,
+                f"give a copy named '{shown(os.path.basename(path))}' with --symfs, or {RECORD_BUILD_IDS}",
+            )
+        return "it was not found", self._remedy
+
+    def _next_step(self, found: Supplies) -> str:
+        files = self._files
+        if not files.image:
+            return self._why_nameless()[1]
+        if found.lines and found.types:
+            return _BRING_BINARY
+        if self.debug_files and self.debug_files.missing:
+            return (
+                f"put {shown(os.path.basename(self.debug_files.missing[0]))} beside {shown(files.image.path)}"
+            )
+        if self._dwarf and self._dwarf.damage:
+            return f"replace {shown(self._dwarf.path)}, which {self._dwarf.damage}"
+        if files.lines:
+            return "build it with -g, and not -g1 or -gline-tables-only"
+        if self._go_table:
+            return "build it without the linker's -s and -w"
+        if self.id.path.startswith(_SYSTEM_DIRECTORIES) and self.id.kind is not BinaryKind.MODULE:
+            return "install its debug package" + ("" if self._leads.debuginfod else ", or use --debuginfod")
+        if link := files.debug_link:
+            return f"put its debug file, {shown(link[0])}, beside {shown(files.image.path)}"
+        if found.names and not found.exported_only:
+            return "build it with -g"
+        return "give the directory of an unstripped copy, built with -g, with --symfs"
+
+    def _other_warnings(self) -> Iterator[str]:
+        yield from super()._other_warnings()
+        if "_files" in vars(self):
+            for problem in self._files.server_problems:
+                yield f"The debuginfod server {problem}; check DEBUGINFOD_URLS."
+        if (dwarf := vars(self).get("_dwarf")) and self.debug_files:
+            if dwarf.damage:
+                cause = f"Source lines of {self.id} are missing, as {shown(dwarf.path)} {dwarf.damage}"
+                yield f"{cause}; replace it."
+            if missing := self.debug_files.missing:
+                cause = f"Inlined functions of {self.id} are missing, as {shown(missing[0])} was not found"
+                yield f"{cause} or is of another build; put it beside the binary."
 
     def _load_variables(self) -> SymbolTable:
         for names in self._files.names():
             with suppress(ElfError):
-                return data_symbols(
-                    names, self._files.image or names, self._layout.shift, self._paths.demangle
-                )
+                shifts = self._layout.shift, self._shift_from(names)
+                return data_symbols(names, self._files.image or names, *shifts, self._paths)
         return SymbolTable.empty()

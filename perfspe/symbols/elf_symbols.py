@@ -1,6 +1,7 @@
 """Picks the symbols that perf would use out of ELF symbol tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from perfspe.quirks import Quirk
 from perfspe.symbols import elf
 from perfspe.symbols.builder import STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, ElfSymbols, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section
+from perfspe.symbols.go_table import GoTable
 from perfspe.symbols.identity import SearchPaths
 from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 from perfspe.symbols.plt import add_plt_entries
@@ -16,26 +18,38 @@ from perfspe.symbols.table import SymbolTable
 
 _STV_INTERNAL, _STV_HIDDEN = 1, 2
 
-# Turns symbols' values and section numbers into lookup addresses, and says which symbols to keep.
-_Placer = Callable[[Column, Column], tuple[Column, Mask]]
+# Turns symbols' values, sizes and section numbers into lookup addresses, and says which symbols to keep.
+_Placer = Callable[[Column, Column, Column], tuple[Column, Mask]]
 
 
-def program_symbols(names: ElfFile, image: ElfFile, paths: SearchPaths) -> SymbolTable:
-    """Returns the symbols in `names` and the PLT entries of `image`, by offset in `image`."""
-    layout = AddressMap(image.loads)
-    builder = TableBuilder(paths.demangle, names_as_types=Quirk.NAMES_AS_TYPES in paths.quirks)
-    for file, section in _symbol_sections(names, image):
-        # A debug file's own offsets are not those of the file that ran.
+def program_symbols(
+    names: ElfFile, image: ElfFile, layout: AddressMap, shift: int, go: GoTable | None, paths: SearchPaths
+) -> SymbolTable:
+    """Returns the symbols in `names` and `go`, and the PLT entries of `image`, by offset in the binary.
+
+    `shift` turns an address of `names` into one of `image`.
+    """
+    builder = TableBuilder(paths.demangle, quirks=paths.quirks)
+    like_perf = Quirk.FILE_LAYOUT in paths.quirks
+
+    def place(file: ElfFile, values: Column, sizes: Column, sections: Column) -> tuple[Column, Mask]:
+        values = values + np.uint64(shift & ADDRESS_MASK if file is names else 0)
+        offsets, held = layout.lookup_addresses(values)
+        # A label at a segment's end lies in none. Its section's header places it, if that is the binary's.
         headers = image.sections if len(image.sections) >= len(file.sections) else file.sections
         to_offset = np.array([(part.offset - part.address) & ADDRESS_MASK for part in headers], np.uint64)
+        offsets = np.where(held, offsets, values + to_offset[sections])
+        if like_perf:
+            return offsets, np.ones(len(values), bool)
+        return offsets, (held | image.has_code) & ~layout.trespasses(values, offsets, sizes)
 
-        def place(values: Column, sections: Column, to_offset: Column = to_offset) -> tuple[Column, Mask]:
-            offsets, held = layout.lookup_addresses(values)
-            return np.where(held, offsets, values + to_offset[sections]), np.ones(len(values), bool)
-
-        builder.add(_usable(file, section, place))
+    for file, section in _symbol_sections(names, image):
+        builder.add(_usable(file, section, partial(place, file)))
+    if go:
+        functions = go.symbols()
+        builder.add(functions._replace(starts=layout.lookup_addresses(functions.starts)[0]))
     if len(builder):
-        add_plt_entries(builder, image)
+        add_plt_entries(builder, image, by_position=Quirk.PLT_ENTRIES in paths.quirks)
     return builder.table()
 
 
@@ -47,22 +61,24 @@ def kernel_symbols(vmlinux: ElfFile, shift: int) -> SymbolTable:
     return builder.table()
 
 
-def module_symbols(module: ElfFile) -> SymbolTable:
-    """Returns a kernel module's code symbols by their distance from the start of .text."""
+def module_symbols(module: ElfFile, places: Mapping[int, int]) -> SymbolTable:
+    """Returns the symbols of the sections in `places`, by their distance from the start of the module."""
     builder = TableBuilder(demangle=False)
     bases, placed = np.zeros(len(module.sections), np.uint64), np.zeros(len(module.sections), bool)
-    for number, base in _module_text_sections(module):
+    for number, base in places.items():
         bases[number], placed[number] = base, True
     for file, section in _symbol_sections(module, module):
-        builder.add(_usable(file, section, lambda values, at: (values + bases[at], placed[at])))
+        builder.add(_usable(file, section, lambda values, _, at: (values + bases[at], placed[at])))
     return builder.table()
 
 
-def data_symbols(names: ElfFile, image: ElfFile, shift: int, demangle: bool) -> SymbolTable:
-    """Returns the variables, by ELF address plus `shift`."""
-    builder = TableBuilder(demangle, replays_tree=False)
+def data_symbols(
+    names: ElfFile, image: ElfFile, shift: int, names_shift: int, paths: SearchPaths
+) -> SymbolTable:
+    """Returns the variables, by ELF address plus `shift`. Those of `names` move by `names_shift` too."""
+    builder = TableBuilder(paths.demangle, replays_tree=False, quirks=paths.quirks & {Quirk.RUST_LOOKALIKES})
     for file, section in _symbol_sections(names, image):
-        symbols = _usable(file, section, _shifted(shift))
+        symbols = _usable(file, section, _shifted(shift + names_shift if file is names else shift))
         wanted = (symbols.infos & 15 == STT_OBJECT) & (symbols.sizes > 0)
         starts, sizes, infos, name_offsets = (column[wanted] for column in symbols[:4])
         builder.add(ElfSymbols(starts, sizes, infos, name_offsets, symbols.strings))
@@ -86,20 +102,7 @@ def symbol_value(file: ElfFile, name: bytes) -> int | None:
 
 
 def _shifted(shift: int) -> _Placer:
-    return lambda values, _: (values + np.uint64(shift & ADDRESS_MASK), np.ones(len(values), bool))
-
-
-def _module_text_sections(module: ElfFile) -> Iterator[tuple[int, int]]:
-    """Yields the number and place of .text and of the code sections that the kernel loads right after it."""
-    end = None
-    for number, section in enumerate(module.sections):
-        if section.name == b".text":
-            end = section.size
-            yield number, 0
-        elif end is not None and section.flags & elf.SHF_EXECINSTR and not section.name.startswith(b".init"):
-            start = end + -end % max(section.alignment, 1)
-            end = start + section.size
-            yield number, start & ADDRESS_MASK
+    return lambda values, *_: (values + np.uint64(shift & ADDRESS_MASK), np.ones(len(values), bool))
 
 
 def _symbol_sections(names: ElfFile, image: ElfFile) -> Iterator[tuple[ElfFile, Section]]:
@@ -127,10 +130,10 @@ def _usable(file: ElfFile, section: Section, place: _Placer) -> ElfSymbols:
     values = rows["value"].astype(np.uint64)
     if file.machine == "EM_ARM":
         values[types == STT_FUNC] &= ~np.uint64(1)  # bit 0 marks Thumb code
-    starts, placed = place(values, sections)
+    sizes = rows["size"].astype(np.uint64)
+    starts, placed = place(values, sizes, sections)
     wanted &= placed
-    sizes = rows["size"][wanted].astype(np.uint64)
-    return ElfSymbols(starts[wanted], sizes, rows["info"][wanted], rows["name"][wanted], strings)
+    return ElfSymbols(starts[wanted], sizes[wanted], rows["info"][wanted], rows["name"][wanted], strings)
 
 
 def _are_mapping_symbols(strings: bytes, name_offsets: Column) -> Mask:

@@ -1,5 +1,6 @@
 """What a capture says about a binary, and where the user says to look for it."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -7,7 +8,16 @@ from perfspe.quirks import Quirk
 from perfspe.text import printable
 
 _RECORDED_BUILD_ID_BYTES = 20
-NAMING_QUIRKS = frozenset({Quirk.HOST_KALLSYMS, Quirk.NAMES_AS_TYPES, Quirk.NEARBY_SYMBOLS})
+_SHORT_BUILD_ID_BYTES = (8, 16)
+DELETED = " (deleted)"
+RECORD_BUILD_IDS = "record with --buildid-mmap"
+NAMING_QUIRKS = frozenset(
+    {
+        *(Quirk.HOST_KALLSYMS, Quirk.NAMES_AS_TYPES, Quirk.NEARBY_SYMBOLS, Quirk.UNCHECKED_BINARIES),
+        *(Quirk.FILE_LAYOUT, Quirk.MODULE_SECTIONS, Quirk.STALE_KALLSYMS, Quirk.PLT_ENTRIES),
+        *(Quirk.RUST_LOOKALIKES, Quirk.GO_NAMES, Quirk.GENERATED_CODE, Quirk.APK_LIBRARIES),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,13 @@ class SearchPaths:
     demangle: bool = True
     quirks: frozenset[Quirk] = frozenset()
     """Those of `NAMING_QUIRKS` that are imitated."""
+    source: str | None = None
+    quote_source: bool = True
+    debuginfod: bool = False
+    recorded_until: float = math.inf
+    """When the capture was last written."""
+    recorded_machine: str | None = None
+    """The capture's architecture as ELF names it, if it is known to be AArch64."""
 
     @property
     def nearby_dir(self) -> str | None:
@@ -49,6 +66,9 @@ class BinaryId:
     build_id: bytes = b""
     load_address: int = 0  # a module's start, or the run-time address of the kernel's anchor
     anchor: bytes = b""  # the kernel symbol that tells how far KASLR moved the kernel
+    also_at: bytes = b""  # the kernel's vmlinux, or the dump of generated code
+    inode: int = 0  # set only where the path stands for several files, and no build id tells which
+    caveat: str = ""  # why the build id may be wrong, then "; " and a remedy
 
     def __str__(self) -> str:
         build = f" (build id {self.build_id.hex()})" if any(self.build_id) else ""
@@ -59,3 +79,8 @@ def same_build(one: bytes, other: bytes) -> bool:
     """Compares build ids, which a capture pads or cuts to 20 bytes. An absent id equals nothing."""
     size = _RECORDED_BUILD_ID_BYTES
     return any(one) and one[:size].rstrip(b"\0") == other[:size].rstrip(b"\0")
+
+
+def unpadded(build_id: bytes) -> bytes:
+    """Older captures pad a short id with zeros, and do not say how long it was."""
+    return next((build_id[:size] for size in _SHORT_BUILD_ID_BYTES if not any(build_id[size:])), build_id)

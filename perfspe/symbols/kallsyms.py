@@ -12,6 +12,7 @@ from perfspe.symbols.words import Words
 from perfspe.text import printable
 
 _TYPES_THAT_PERF_USES = list(b"TtWwDdBb")
+_CODE_TYPES = list(b"TtWw")
 _DATA_TYPES = list(b"DdBbRr")
 _MODULE_NAME_BYTES = 64
 
@@ -33,6 +34,8 @@ class Kallsyms:
         self._types = words.codes[type_starts[lines]]
         self._name_starts, self._name_ends = name_starts[lines], name_ends[lines]
         self._module_starts, self._module_ends = module_starts[lines], module_ends[lines]
+        # A name that a module's tag follows is whole.
+        self._is_cut = (lines == words.unended_line) & (words.counts[lines] == 3)
         self._in_module = (words.counts[lines] > 3) & (words.codes[self._module_starts] == ord("["))
 
     def __len__(self) -> int:
@@ -60,6 +63,12 @@ class Kallsyms:
         lines, ends = self._extents
         wanted = (module_of_line[lines] == numbers.get(module, -1)) & (self._addresses[lines] >= load_address)
         return self._table(lines[wanted], ends[wanted], -load_address)
+
+    def module_start(self, module: bytes) -> int | None:
+        """The address of the module's first function."""
+        numbers, module_of_line = self._modules
+        own = self._addresses[(module_of_line == numbers.get(module, -1)) & np.isin(self._types, _CODE_TYPES)]
+        return int(own[0]) if len(own) else None
 
     def variables(self, shift: int) -> SymbolTable:
         lines, ends = self._last_at_each_address(np.ones(len(self), bool))
@@ -109,4 +118,6 @@ class Kallsyms:
                 self._words.text[self._name_starts[lines[index]] : self._name_ends[lines[index]]]
             )
 
-        return SymbolTable(starts[order], ends[order], name_of)
+        table = SymbolTable(starts[order], ends[order], name_of)
+        table.cut = int(np.append(-1, np.flatnonzero(self._is_cut[lines]))[-1])
+        return table

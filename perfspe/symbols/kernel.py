@@ -3,26 +3,33 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
+import numpy as np
+
+from perfspe.arrays import Column
 from perfspe.errors import OptionError
 from perfspe.quirks import Quirk
 from perfspe.symbols import host
-from perfspe.symbols.binary import Names
-from perfspe.symbols.elf import ElfError, ElfFile, Section
+from perfspe.symbols.binary import Leads, Names, Supplies
+from perfspe.symbols.dwarf.reader import DwarfReader
+from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.elf_symbols import kernel_symbols, module_symbols, symbol_value
 from perfspe.symbols.files import read_regular, shown
 from perfspe.symbols.identity import BinaryId, SearchPaths
 from perfspe.symbols.kallsyms import Kallsyms
-from perfspe.symbols.layout import AddressMap
-from perfspe.symbols.search import cache_entries
+from perfspe.symbols.layout import AddressMap, FileMap, module_sections
+from perfspe.symbols.places import cache_entries
 from perfspe.symbols.table import SymbolTable
 from perfspe.text import printable
 
 _COPY_KALLSYMS = "copy /proc/kallsyms from the recording machine, as root, and give it with --kallsyms"
+_PAGE_BYTES = 4096
+# A module's DWARF is relocated to here, well away from the sections that are not loaded, which stay at 0.
+_DWARF_BASE = 1 << 31
 
 
 class KallsymsSearch:
@@ -80,36 +87,41 @@ class KernelPart(ElfBinary):
     """What the kernel and its modules share."""
 
     def __init__(
-        self,
-        binary_id: BinaryId,
-        paths: SearchPaths,
-        embedded: Callable[[], SymbolTable] | None,
-        kallsyms: KallsymsSearch,
+        self, binary_id: BinaryId, paths: SearchPaths, leads: Leads, kallsyms: KallsymsSearch
     ) -> None:
-        super().__init__(binary_id, paths, embedded)
+        super().__init__(binary_id, paths, leads)
         self._kallsyms = kallsyms
+
+
+def kernel_layout(kernel: BinaryId, vmlinux: ElfFile) -> AddressMap:
+    """Undoes KASLR: the kernel's lookup addresses are run-time addresses."""
+    return AddressMap(shift=_shift(kernel, symbol_value(vmlinux, _anchor(kernel))))
+
+
+def _anchor(kernel: BinaryId) -> bytes:
+    return kernel.anchor or b"_text"
+
+
+def _shift(kernel: BinaryId, anchor_address: int | None) -> int:
+    """How far the recorded kernel lay from where a file has it. A hidden address is recorded as 0."""
+    return kernel.load_address - anchor_address if kernel.load_address and anchor_address else 0
 
 
 class Kernel(KernelPart):
     _remedy = f"{_COPY_KALLSYMS}, or give its vmlinux with --vmlinux"
 
-    def load_bias(self, map_start: int, pgoff: int) -> int | None:
+    def load_bias(self, mapped: FileMap) -> int | None:
         return self._layout.shift if self._files.image else None
 
     @cached_property
     def _layout(self) -> AddressMap:
         for file in self._files.names():
             with suppress(ElfError):
-                return AddressMap(shift=self._shift(symbol_value(file, self._anchor)))
+                return kernel_layout(self.id, file)
         return AddressMap()
 
-    @property
-    def _anchor(self) -> bytes:
-        return self.id.anchor or b"_text"
-
-    def _shift(self, anchor_address: int | None) -> int:
-        """How far the recorded kernel lay from where a file has it. A hidden address is recorded as 0."""
-        return self.id.load_address - anchor_address if self.id.load_address and anchor_address else 0
+    def _next_step(self, found: Supplies) -> str:
+        return "give the vmlinux of the kernel's debug package with --vmlinux"
 
     def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
         return kernel_symbols(names, self._layout.shift)
@@ -134,43 +146,72 @@ class Kernel(KernelPart):
             return self._no_names(cause, _COPY_KALLSYMS)
         if not len(kallsyms):
             return self._no_names(f"{shown(path)} lists no symbols", _COPY_KALLSYMS)
-        anchor_address = kallsyms.address_of(self._anchor)
+        anchor_address = kallsyms.address_of(_anchor(self.id))
         if anchor_address is None and self.id.anchor and self.id.load_address:
-            cause = f"{shown(path)} lacks {printable(self._anchor)}, which tells where the kernel was loaded"
+            cause = (
+                f"{shown(path)} lacks {printable(_anchor(self.id))}, which tells where the kernel was loaded"
+            )
             return self._no_names(cause, _COPY_KALLSYMS)
-        return Names(kallsyms.kernel_symbols(self._shift(anchor_address)), path)
+        return Names(kallsyms.kernel_symbols(_shift(self.id, anchor_address)), path)
 
     def _load_variables(self) -> SymbolTable:
         # vmlinux comes first, since it has the variables' sizes.
         variables = super()._load_variables()
         if len(variables) or not len(self.symbols) or (found := self._kallsyms.find()) is None:
             return variables
-        return found[1].variables(self._shift(found[1].address_of(self._anchor)))
+        return found[1].variables(_shift(self.id, found[1].address_of(_anchor(self.id))))
 
 
 class Module(KernelPart):
     _remedy = f"{_COPY_KALLSYMS}, or give the directory of its .ko file with --symfs"
 
-    def load_bias(self, map_start: int, pgoff: int) -> int | None:
-        return map_start
+    def load_bias(self, mapped: FileMap) -> int | None:
+        return mapped.start
 
     @cached_property
     def _layout(self) -> AddressMap:
         return AddressMap()
 
-    def _code_sections(self, image: ElfFile) -> list[Section]:
-        return [section for section in image.sections if section.name == b".text"]
+    @cached_property
+    def _dwarf(self) -> DwarfReader | None:
+        if (files := self.debug_files) is None:
+            return None
+        places = {number: _DWARF_BASE + place for number, place in self._places(files.main).items()}
+        return DwarfReader(files, self._paths.demangle, places)
+
+    def _dwarf_addresses(self, lookup_addresses: Column) -> Column:
+        return self.elf_addresses(lookup_addresses) + np.uint64(_DWARF_BASE)
+
+    def _places(self, file: ElfFile) -> dict[int, int]:
+        return module_sections(file, starts_at_text=Quirk.MODULE_SECTIONS in self._paths.quirks)
+
+    def _code_extents(self, image: ElfFile) -> list[tuple[int, int, int]]:
+        sections = ((place, image.sections[number]) for number, place in self._places(image).items())
+        return [(place, section.offset, section.size) for place, section in sections]
 
     def _read_symbols(self, names: ElfFile, image: ElfFile) -> SymbolTable:
-        return module_symbols(names)
+        return module_symbols(names, self._places(names))
+
+    def _next_step(self, found: Supplies) -> str:
+        return "give the directory of its .ko file, from the kernel's debug package, with --symfs"
 
     def _load_names(self) -> Names:
-        if found := self._kallsyms.find():
-            path, kallsyms = found
-            symbols = kallsyms.module_symbols(_kallsyms_tag(self.id.path), self.id.load_address)
-            if len(symbols) and not kallsyms.is_zeroed:
-                return Names(symbols, path)
-        return super()._load_names()
+        path, kallsyms = self._kallsyms.find() or ("", None)
+        tag = _kallsyms_tag(self.id.path)
+        if kallsyms is None or kallsyms.is_zeroed or (start := kallsyms.module_start(tag)) is None:
+            return super()._load_names()
+        listed = Names(kallsyms.module_symbols(tag, self.id.load_address), path)
+        # Each boot loads a module at another page, and the build-id cache keeps the kallsyms of one.
+        is_in_place = 0 <= start - self.id.load_address < _PAGE_BYTES
+        if len(listed.symbols) and (is_in_place or Quirk.STALE_KALLSYMS in self._paths.quirks):
+            return listed
+        from_file = super()._load_names()
+        if len(from_file.symbols) or from_file.mismatch:
+            return from_file
+        cause = (
+            f"{shown(path)} has it at {start:#x} and not at {self.id.load_address:#x}, so is of another boot"
+        )
+        return self._no_names(cause, self._remedy)
 
     def _load_variables(self) -> SymbolTable:
         # A module's data is loaded apart from its code, at addresses that the file does not give.

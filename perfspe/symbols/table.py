@@ -28,6 +28,9 @@ class SymbolTable:
         self.ends = ends
         self.objects = np.zeros(len(starts), bool) if objects is None else objects
         """Which symbols are data objects."""
+        self.cut = -1
+        """The symbol whose name ends its file with no newline, and so may be cut short; or -1."""
+        self._met_cut = False
         self._name_of = name_of
         self._arbiter = arbiter
         self._names: dict[int, str] = {}
@@ -66,7 +69,13 @@ class SymbolTable:
         if len(contested):
             distinct, places = np.unique(addresses[contested], return_inverse=True)
             indexes[contested] = (self._arbiter or self._innermost)(distinct)[places]
+        self._met_cut |= self.cut >= 0 and bool((indexes == self.cut).any())
         return indexes
+
+    @property
+    def cut_name_in_use(self) -> str | None:
+        """The name of `cut`, once an address has been found in it."""
+        return self.name(self.cut) if self._met_cut else None
 
     def name(self, index: int) -> str:
         """Returns a symbol's name, safe to print."""

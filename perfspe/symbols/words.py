@@ -34,6 +34,14 @@ class Words:
         """Returns where each line's word number `column` starts and ends."""
         return self._starts[self._first_words + column], self._ends[self._first_words + column]
 
+    @property
+    def unended_line(self) -> int:
+        """The last line if no newline follows it, as when the file was cut; or -1."""
+        if not len(self.counts):
+            return -1
+        rest = self.text[self._ends[self._first_words[-1] + self.counts[-1] - 1] : -1]
+        return -1 if b"\n" in rest or b"\r" in rest else len(self.counts) - 1
+
     def numbers(self, column: int) -> tuple[Column, Mask]:
         """Reads a column as hexadecimal, with or without 0x. Returns the values and which are valid."""
         starts, ends = self.span(column)

@@ -9,14 +9,15 @@ from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import MISC_MMAP_BUILD_ID, MISC_MMAP_DATA, MODE_MASK, Mode, Record
 from perfspe.timeline.threads import KERNEL_SPACE, Threads
 
-_PROT_EXEC, _MAP_SHARED = 4, 1
+_PROT_WRITE, _PROT_EXEC, _MAP_SHARED = 2, 4, 1
 _KSYMBOL_UNREGISTER = 1
 
 MAP = np.dtype(
     [
         *((name, "u8") for name in ("start", "end", "pgoff")),
         *((name, "i8") for name in ("merge_time", "order", "space", "pid", "name")),
-        *((name, "?") for name in ("executable", "shared", "has_build_id", "is_symbol", "is_removal")),
+        *((name, "?") for name in ("executable", "writable", "shared")),
+        *((name, "?") for name in ("has_build_id", "is_symbol", "is_removal")),
         ("file_id", "V24"),
     ]
 )
@@ -47,6 +48,7 @@ def map_table(file: PerfFile, threads: Threads) -> Column:
             )
         if kind == Record.MMAP2:
             maps["executable"], maps["shared"] = source["prot"] & _PROT_EXEC, source["flags"] & _MAP_SHARED
+            maps["writable"] = source["prot"] & _PROT_WRITE
             maps["has_build_id"], maps["file_id"] = source["misc"] & MISC_MMAP_BUILD_ID, source["file_id"]
         parts.append(maps[source["misc"] & MODE_MASK != Mode.GUEST_KERNEL])
     joined = np.concatenate(parts)

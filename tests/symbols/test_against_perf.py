@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from perfspe.quirks import Quirk
+from perfspe.symbols import NAMING_QUIRKS
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_names
 from tests.symbols.tools import CROSS, PROGRAM, compile_to, open_binary, place, probes, run
 
@@ -18,7 +18,7 @@ fn main() { show([(1u8, "a"), (2, "b")], &|x| x); }
 
 
 def assert_named_as_by_perf(scratch: Path, path: Path, demangle: bool = True) -> str:
-    table = open_binary(path, demangle=demangle, quirks=frozenset({Quirk.NAMES_AS_TYPES})).symbols
+    table = open_binary(path, demangle=demangle, quirks=NAMING_QUIRKS).symbols
     size = path.stat().st_size + 0x10000
     offsets = probes(table, 0, size)
     options = [] if demangle else ["--no-demangle"]

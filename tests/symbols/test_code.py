@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perfspe.symbols import Binary, Frame
+from perfspe.symbols import Binary, FileMap, Frame
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_script
 from tests.symbols.tools import CROSS, PROGRAM, all_names, compile_to, nm, open_binary, place, run
 
@@ -84,8 +84,12 @@ def test_addresses(program: Path, fixed: Path) -> None:
         binary, at = open_binary(path), nm(path)
         offsets = np.array([extent(binary, name).start for name in ("main", "step")], np.uint64)
         assert binary.elf_addresses(offsets).tolist() == [at["main"], at["step"]]
-        assert (binary.is_pie, binary.load_bias(map_start, 0), binary.image_end) == (is_pie, bias, at["_end"])
-    assert open_binary("/gone").load_bias(0x1000, 0) is None
+        assert (
+            binary.is_pie,
+            binary.load_bias(FileMap(map_start, map_start + 0x1000, 0)),
+            binary.image_end,
+        ) == (is_pie, bias, at["_end"])
+    assert open_binary("/gone").load_bias(FileMap(0x1000, 0x2000, 0)) is None
 
 
 def test_naming_c_functions_imports_nothing_slow(program: Path) -> None:

@@ -1,9 +1,11 @@
 """The files that hold a binary's DWARF: the main one, dwz's supplement, .dwo files and a .dwp package."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from perfspe.symbols.dwarf.units import Root, Unit, UnitList
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import under
 
+# The abbreviation of a base type, a pointer or a structure. Searching .debug_info would mean unpacking it.
+_DECLARES_TYPE = re.compile(rb"(\A|\0\0)[\x80-\xff]?[\x01-\x7f](\x24\0|\x0f\0|\x13\x01)[\x03\x0b\x36\x49]")
 _PACKAGE_COLUMNS = {1: "info", 3: "abbrev", 6: "str_offsets", 8: "rnglists"}
 
 
@@ -46,14 +50,27 @@ class DebugFiles:
         self.missing.append(recorded)
         return None
 
+    def types(self) -> ElfFile | None:
+        """A file that describes types, as a build with -g1 does not. With split DWARF, the first of many."""
+        with suppress(ElfError, IndexError, ValueError):
+            sections = DebugSections(self.main)
+            if _supplement_link(self.main)[0]:
+                return self.main if self.supplement else None
+            if _DECLARES_TYPE.search(sections["abbrev"]):
+                return self.main
+            for skeleton in UnitList(sections).units:
+                if skeleton.root[Root.DWO_NAME]:
+                    file = next((file for file, unit in self._split_units(skeleton)), None)
+                    return (
+                        file
+                        if file and _DECLARES_TYPE.search(DebugSections(file, suffix=".dwo")["abbrev"])
+                        else None
+                    )
+        return None
+
     def split_unit(self, skeleton: Unit) -> Unit | None:
         """Returns the unit that holds the entries of a skeleton."""
-        for unit in self._split_candidates(skeleton):
-            if unit.dwo_id == skeleton.dwo_id:
-                unit.skeleton = skeleton
-                return unit
-        self.missing.append(os.fsdecode(skeleton.text_of(skeleton.root, Root.DWO_NAME)))
-        return None
+        return next((unit for _, unit in self._split_units(skeleton)), None)
 
     def split_files(self, compiled_in: bytes, name: bytes) -> Iterator[ElfFile]:
         """Yields the files that may be the .dwo which a skeleton names. Its id tells which one is."""
@@ -68,12 +85,19 @@ class DebugFiles:
     def _package_indexes(self) -> "list[_Package]":
         return [_Package(file) for file in self.packages]
 
-    def _split_candidates(self, skeleton: Unit) -> Iterator[Unit]:
-        for package in self._package_indexes:
-            yield from package.units(skeleton.dwo_id)
-        names = (skeleton.text_of(skeleton.root, field) for field in (Root.DIRECTORY, Root.DWO_NAME))
-        for file in self.split_files(*names):
-            yield from UnitList(DebugSections(file, suffix=".dwo")).units
+    def _split_units(self, skeleton: Unit) -> Iterator[tuple[ElfFile, Unit]]:
+        home, name = (skeleton.text_of(skeleton.root, field) for field in (Root.DIRECTORY, Root.DWO_NAME))
+        packaged = ((package.file, package.units(skeleton.dwo_id)) for package in self._package_indexes)
+        loose = (
+            (file, UnitList(DebugSections(file, suffix=".dwo")).units)
+            for file in self.split_files(home, name)
+        )
+        for file, units in chain(packaged, loose):
+            for unit in units:
+                if unit.dwo_id == skeleton.dwo_id:
+                    unit.skeleton = skeleton
+                    yield file, unit
+        self.missing.append(os.fsdecode(name))
 
     def _places(self, recorded: str, relative_to: str) -> Iterator[str]:
         yield under(self._root, recorded) if os.path.isabs(recorded) else os.path.join(relative_to, recorded)
@@ -86,6 +110,7 @@ class _Package:
     """A .dwp file, whose index gives each unit its share of each section (DWARF 5, section 7.3.5)."""
 
     def __init__(self, file: ElfFile) -> None:
+        self.file = file
         self._sections = DebugSections(file, suffix=".dwo")
         index = ByteCursor(DebugSections(file)["cu_index"], 4)
         columns, units, slots = (index.fixed(4) for _ in range(3))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfspe.arrays import Column
+from perfspe.loops.cursor import WORD_MASK
 from perfspe.symbols.demangle import spell
 from perfspe.symbols.dwarf import forms
 from perfspe.symbols.dwarf.debug_files import DebugFiles
@@ -37,6 +38,7 @@ class DwarfReader:
 
     def __init__(self, files: DebugFiles, demangle: bool, addresses: Mapping[int, int] | None = None) -> None:
         self._files, file = files, files.main
+        self.path = file.path
         self.damage: str | None = None
         """Completes the sentence "The file ...", once something could not be read."""
         self.checksums: dict[str, bytes] = {}
@@ -47,11 +49,11 @@ class DwarfReader:
         self._program = lru_cache(_UNITS_KEPT)(lambda offset: LineProgram(self._sections["line"], offset))
         self._scopes = lru_cache(_UNITS_KEPT)(self._read_scopes)
         self._path = cache(self._read_path)
-        placed = addresses or {number: section.address for number, section in enumerate(file.sections)}
+        placed = dict(enumerate(part.address for part in file.sections)) if addresses is None else addresses
         code = sorted(
-            (start, start + file.sections[number].size)
+            (start, min(start + file.sections[number].size, WORD_MASK))
             for number, start in placed.items()
-            if file.sections[number].is_code and file.sections[number].size
+            if start < WORD_MASK and file.sections[number].is_code and file.sections[number].size
         )
         self._code_starts, self._code_ends = [start for start, _ in code], [end for _, end in code]
 
@@ -76,6 +78,10 @@ class DwarfReader:
                         frame = Frame(self._path(program, file), line)
                         found[place] = self._stack(program, address, frame) if inlined else (frame,)
         return found
+
+    @property
+    def has_lines(self) -> bool:
+        return len(self._sequences.start) > 0
 
     def _stack(self, program: int, address: int, innermost: Frame) -> Frames:
         with self._tolerating_damage():

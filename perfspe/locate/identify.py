@@ -1,0 +1,77 @@
+"""Gives each mapping of a capture its dso."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from perfspe.arrays import Column
+from perfspe.columns.numbering import Catalog
+from perfspe.locate import dsos
+from perfspe.locate.dsos import KERNEL_NAME, Dso
+from perfspe.locate.identities import FileIdentity, Identities
+from perfspe.perfdata.file import PerfFile
+from perfspe.quirks import Quirk
+from perfspe.symbols import BinaryId, BinaryKind, SearchPaths
+from perfspe.symbols.archives import SEPARATOR, StoredMember, stored_libraries
+from perfspe.symbols.places import Places
+from perfspe.timeline.threads import KERNEL_SPACE
+
+_JIT_DUMP = re.compile(rb".*/jit-\d+\.dump")
+_ARCHIVES = (b".apk", b".jar", b".zip")
+
+
+def identify(file: PerfFile, maps: Column, paths: SearchPaths, catalog: Catalog[Dso]) -> Iterator[int]:
+    """Yields each map's number in `catalog`. The `pgoff` of a library in an archive becomes its own."""
+    identities = Identities(file, maps, by_path=Quirk.UNCHECKED_BINARIES in paths.quirks)
+    reads_generated = Quirk.GENERATED_CODE not in paths.quirks
+    dumps = _jit_dumps(file, maps) if reads_generated else {}
+    libraries_in = cache(lambda path: [] if Quirk.APK_LIBRARIES in paths.quirks else _libraries(path, paths))
+
+    @cache
+    def user(path: bytes, file_id: bytes, has_id: bool, code_of: int | None) -> int:
+        """`code_of` is the process, for an executable mapping that no file on a disk backs."""
+        identity = identities.of(path, file_id, has_id)
+        if code_of is not None:
+            if dsos.is_memory(path):
+                return catalog.number(dsos.jit_dso(code_of, dumps.get(code_of, b"")))
+            if reads_generated and not any(identity.build_id):  # a memfd can hold a program too
+                return catalog.number(dsos.jit_dso(code_of, dumps.get(code_of, b""), named=path))
+        return catalog.number(dsos.user_dso(path, **identity._asdict()))
+
+    fields = ["space", "name", "pid", "executable", "has_build_id", "file_id", "is_symbol"]
+    for row, (space, name, pid, code, has_id, file_id, is_symbol) in enumerate(maps[fields].tolist()):
+        path = file.names[name]
+        if space != KERNEL_SPACE:
+            for member in libraries_in(path) if path.endswith(_ARCHIVES) else ():
+                if 0 <= int(maps["pgoff"][row]) - member.offset < member.size:
+                    path += os.fsencode(SEPARATOR + member.name)
+                    maps["pgoff"][row] -= member.offset
+                    break
+            yield user(path, file_id, has_id, pid if code and dsos.may_be_generated(path) else None)
+        elif is_symbol:
+            yield 0 if maps["is_removal"][row] else catalog.number(dsos.kernel_symbol_dso(path))
+        else:
+            start, pgoff = maps[["start", "pgoff"]][row].item()
+            identity, vmlinux = identities.of(path, file_id, has_id), b""
+            if path.startswith(KERNEL_NAME[:-1]) and not has_id:
+                build_id, vmlinux = identities.kernel()
+                identity = FileIdentity(build_id)
+            yield catalog.number(
+                dsos.kernel_dso(path, identity.build_id, start, pgoff, identities.is_listed(path), vmlinux)
+            )
+
+
+def _jit_dumps(file: PerfFile, maps: Column) -> dict[int, bytes]:
+    """A runtime maps its dump, so that the capture tells where it is."""
+    pairs = dict.fromkeys(maps[maps["executable"]][["pid", "name"]].tolist())
+    return {
+        pid: path
+        for pid, name in pairs
+        if (path := file.names[name]).endswith(b".dump") and _JIT_DUMP.match(path)
+    }
+
+
+def _libraries(archive: bytes, paths: SearchPaths) -> list[StoredMember]:
+    places = Places(BinaryId(BinaryKind.FILE, archive), paths)
+    return next(filter(None, map(stored_libraries, places.in_symfs() + places.on_host())), [])

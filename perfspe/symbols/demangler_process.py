@@ -1,0 +1,114 @@
+"""Calls the C++ and Rust demanglers, in a process of their own for a name that could exhaust them.
+
+A name can refer back to its own parts, so that 230 bytes stand for gigabytes. The libraries have no limit.
+This file is also the program of that process, and so imports nothing of perfspe's.
+"""
+
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+MAX_DEMANGLED_BYTES = 1 << 16
+_CPU_SECONDS = 0.1
+# Each reference back can at most double the text. A pack expansion repeats it for each member of the pack.
+_REFERENCE = re.compile(rb"[ST][0-9A-Z]*_")
+_RUST_REFERENCE = re.compile(rb"B[0-9a-zA-Z]*_")
+_EXPANSION = re.compile(rb"Dp|sp")
+_DOUBLINGS_OF_AN_EXPANSION = 5
+_SAFE_BYTES = 1 << 23
+
+_lock = threading.Lock()
+_children: dict[int, Any] = {}
+"""By the process that started it: a fork must not share its parent's pipes."""
+
+
+def expanded(name: bytes) -> bytes | None:
+    """Demangles a C++ or Rust v0 name. Returns None if it is neither, or if it grows past the limit."""
+    if name.startswith(b"_R"):
+        doublings = len(_RUST_REFERENCE.findall(name))
+    else:
+        doublings = len(_REFERENCE.findall(name)) + _DOUBLINGS_OF_AN_EXPANSION * len(_EXPANSION.findall(name))
+    return _within_limit(name) if len(name) << doublings <= _SAFE_BYTES else _in_child(name)
+
+
+def _within_limit(name: bytes) -> bytes | None:
+    text = _by_llvm(name) if name.startswith(b"_R") else _cxx_demangler()(name)
+    return text if text and len(text) <= MAX_DEMANGLED_BYTES else None
+
+
+def _in_child(name: bytes) -> bytes | None:
+    with _lock:
+        if os.getpid() not in _children:
+            _children[os.getpid()] = _start()
+        child = _children[os.getpid()]
+        with suppress(BrokenPipeError):
+            child.stdin.write(name.hex().encode() + b"\n")
+            child.stdin.flush()
+        if answer := child.stdout.readline():
+            return bytes.fromhex(answer.decode()) or None
+        _stop(_children.pop(os.getpid()))
+        return None
+
+
+def _start() -> Any:
+    import atexit
+    from subprocess import DEVNULL, PIPE, Popen
+
+    command, paths = [sys.executable, "-P", "-S", __file__], {"PYTHONPATH": os.pathsep.join(sys.path)}
+    child = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=os.environ | paths)
+    atexit.register(_stop, child)
+    return child
+
+
+def _stop(child: Any) -> None:
+    child.kill()
+    child.wait()
+    with suppress(BrokenPipeError), child.stdin, child.stdout:
+        pass
+
+
+def _serve() -> None:
+    """Answers lines of hex. The timer's signal ends this process, even inside a library's loop."""
+    for known in (b"_Z1fv", b"_RC1a"):  # loads the libraries before anything is timed
+        _within_limit(known)
+    for line in sys.stdin:
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
+        text = _within_limit(bytes.fromhex(line))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print((text or b"").hex(), flush=True)
+
+
+@cache
+def _cxx_demangler() -> Callable[[bytes], bytes | None]:
+    """Prefers the C++ runtime's routine, which is the one that perf calls; LLVM's spells differently."""
+    import cxxfilt
+
+    if not isinstance(cxxfilt.default_demangler, cxxfilt.Demangler):
+        return _by_llvm
+
+    def by_runtime(name: bytes) -> bytes | None:
+        try:
+            return bytes(cxxfilt.demangleb(name, external_only=False))
+        except cxxfilt.Error:
+            return None
+
+    return by_runtime
+
+
+def _by_llvm(name: bytes) -> bytes | None:
+    import pycxxfilt
+
+    with suppress(ValueError):
+        text = pycxxfilt.demangle(name.decode())
+        return text.encode() if text else None
+    return None
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,106 @@
+"""The table of functions and lines that Go's runtime carries, and that stripping leaves: .gopclntab.
+
+This reads the layout of Go 1.18 and later, for 64-bit programs.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.loops.cursor import ByteCursor
+from perfspe.symbols.builder import STB_GLOBAL, STT_FUNC, ElfSymbols
+from perfspe.symbols.elf import ElfFile, Section, string_at
+from perfspe.symbols.frames import Frame, Frames
+from perfspe.text import printable
+
+_MAGIC = re.compile(rb"[\xf0\xf1]\xff\xff\xff\0\0[\x01\x04]\x08")
+_HEADER = struct.Struct("<6xBxQ8xQQQQQQ")
+_TEXT_FIELD = 24
+_FUNCTION = struct.Struct("<20xII4xI")  # where its tables of files and lines are, and its unit's files
+# A C linker, which cgo uses, merges the table into .data.rel.ro.
+_SECTIONS = (b".gopclntab", b".data.rel.ro.gopclntab", b".data.rel.ro")
+_ALIGNMENT_SLACK = 64
+
+
+class GoTable:
+    """A table that makes no sense raises IndexError, ValueError or struct.error."""
+
+    def __init__(self, image: ElfFile, data: bytes, address: int) -> None:
+        self._data = data
+        self._step, count, text, *places = _HEADER.unpack_from(data)
+        self._names_at, self._units_at, self._files_at, self._values_at, self._functions_at = places
+        if not _HEADER.size <= self._names_at < self._units_at <= self._functions_at or count > len(data):
+            raise ValueError("not a header")
+        listed = np.frombuffer(data, "<u4", 2 * count + 1, self._functions_at).astype(np.uint64)
+        bounds, self._records = listed[::2], listed[1::2].astype(np.intp) + self._functions_at
+        if not count or (bounds[1:] < bounds[:-1]).any():
+            raise ValueError("not in order")
+        self._bounds = bounds + np.uint64(text or _text_address(image, address, int(bounds[-1])))
+        name_fields = np.frombuffer(data, np.uint8)[self._records[:, None] + np.arange(4, 8)]
+        self._name_offsets = name_fields.view("<u4")[:, 0]
+
+    def symbols(self) -> ElfSymbols:
+        """The functions, by ELF address. Each reaches to the next."""
+        infos = np.full(len(self._records), STB_GLOBAL << 4 | STT_FUNC, np.uint8)
+        names = self._data[self._names_at : self._units_at]
+        return ElfSymbols(self._bounds[:-1], np.diff(self._bounds), infos, self._name_offsets, names)
+
+    def frames(self, elf_addresses: Column) -> list[Frames]:
+        """The innermost line of each address. The calls into which it was inlined are not read."""
+        functions = self._bounds.searchsorted(elf_addresses, "right") - 1
+        return list(map(self._frames_at, functions.tolist(), elf_addresses.tolist()))
+
+    def _frames_at(self, function: int, address: int) -> Frames:
+        with suppress(IndexError, struct.error):
+            if function >= 0:
+                files, lines, unit = _FUNCTION.unpack_from(self._data, self._records.item(function))
+                distance = address - self._bounds.item(function)
+                file, line = self._value(files, distance), self._value(lines, distance)
+                name = ByteCursor(self._data, self._units_at + 4 * (unit + file)).fixed(4)
+                if file >= 0 and line > 0 and (path := string_at(self._data, self._files_at + name)):
+                    return (Frame(printable(path), line),)
+        return ()
+
+    def _value(self, table: int, distance: int) -> int:
+        """A table is pairs of a change in value, zigzag encoded, and how many instructions it holds for."""
+        cursor, value, reached = ByteCursor(self._data, self._values_at + table), -1, 0
+        while table and ((change := cursor.leb()) or not reached):
+            value += -(change & 1) ^ change >> 1
+            reached += cursor.leb() * self._step
+            if distance < reached:
+                return value
+        return -1
+
+
+def go_table(image: ElfFile) -> GoTable | None:
+    if image.section(b".go.buildinfo") or image.section(b".gopclntab"):
+        for data, address in _candidates(image):
+            with suppress(IndexError, ValueError, OverflowError, struct.error):
+                return GoTable(image, data, address)
+    return None
+
+
+def _candidates(image: ElfFile) -> Iterator[tuple[bytes, int]]:
+    sections: Iterator[Section] = filter(None, map(image.section, _SECTIONS))
+    for section in sections:
+        data = image.data(section)
+        for magic in _MAGIC.finditer(data):
+            yield data[magic.start() :], section.address + magic.start()
+
+
+def _text_address(image: ElfFile, table_address: int, text_size: int) -> int:
+    """Where Go's code starts, if the header leaves that to the dynamic linker or does not say."""
+    for section in image.sections:
+        if section.type == "SHT_RELA":
+            relocations = image.relocations(section)
+            for addend in relocations.addend[relocations.address == table_address + _TEXT_FIELD].tolist():
+                return int(addend)
+    # C code may come first in .text. Only where there is no room for any does Go's start with the section.
+    text = image.section(b".text")
+    if text is None or not 0 <= text.size - text_size < _ALIGNMENT_SLACK:
+        raise ValueError("the start of the code is not known")
+    return text.address
