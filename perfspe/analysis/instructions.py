@@ -72,7 +72,7 @@ def _symbols(locator: Locator, dsos: Column, offsets: Column) -> tuple[Column, C
 
 
 def source_columns(locator: Locator, dsos: Column, offsets: Column) -> Columns:
-    lines = [frames[0] if frames else None for frames in locator.frames(dsos, offsets)]
+    lines = locator.lines(dsos, offsets)
     pairs = list(zip(dsos.tolist(), lines, strict=True))
     texts = {(dso, line): locator.binary(dso).source_text(line) for dso, line in set(pairs) if line}
     return {

@@ -21,5 +21,5 @@ class SourceLines:
         return numbers.take(ids)
 
     def _number(self, dsos: Column, offsets: Column) -> list[Column]:
-        texts = [frames[0].srcline if frames else "" for frames in self._locator.frames(dsos, offsets)]
+        texts = [line.srcline if line else "" for line in self._locator.lines(dsos, offsets)]
         return [np.array([*map(self._catalog.number, texts)], np.int64)]

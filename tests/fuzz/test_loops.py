@@ -5,6 +5,7 @@ import pytest
 
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Piece
+from tests.fuzz import dwarf_loops
 from tests.fuzz.loops import CHECKS
 from tests.support import PERFSPE, PLANTED, process
 
@@ -15,6 +16,13 @@ native = pytest.importorskip("perfspe.loops._native", reason="the C accelerator 
 def test_each_loop_equals_its_twin(check):
     for seed in range(400):
         check(native, random.Random(seed))
+
+
+@pytest.mark.parametrize("check", dwarf_loops.CHECKS)
+def test_each_dwarf_loop_equals_its_twin(check):
+    loops = pytest.importorskip("perfspe.loops._dwarf", reason="the C accelerator is not built")
+    for seed in range(2000):
+        check(loops, random.Random(seed))
 
 
 @pytest.mark.parametrize(

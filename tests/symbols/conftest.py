@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
 
+from tests.symbols.programs import GO
 from tests.symbols.tools import CROSS, PROGRAM, compile_to, run
 
 
@@ -19,3 +21,15 @@ def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
     run(CROSS + "objcopy", "--only-keep-debug", path, debug)
     run(CROSS + "objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", path, path.with_suffix(".stripped"))
     return path
+
+
+@pytest.fixture(scope="session")
+def go_programs(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A directory of AArch64 builds of one program: full, stripped, pie and pie-stripped."""
+    home = tmp_path_factory.mktemp("go")
+    (home / "main.go").write_text(GO)
+    env = os.environ | {"GOARCH": "arm64", "GOOS": "linux", "GOFLAGS": "", "CGO_ENABLED": "0"}
+    for name, mode in ("full", "exe"), ("stripped", "exe"), ("pie", "pie"), ("pie-stripped", "pie"):
+        flags = [f"-buildmode={mode}", "-ldflags=" + ("-s -w" if "stripped" in name else "")]
+        run("go", "build", *flags, "-o", name, "main.go", cwd=home, env=env)
+    return home

@@ -29,11 +29,13 @@ int main(int argc, char **argv) {
 """
 
 
-def run(tool: str, *arguments: object, stdin: str | None = None) -> str:
+def run(tool: str, *arguments: object, stdin: str | None = None, **options) -> str:
     if not shutil.which(tool):
         pytest.skip(f"{tool} is not installed")
     command = [tool, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True).stdout
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def compile_to(output: Path, source: str, *flags: str, suffix: str = ".c", prefix: str = CROSS) -> Path:
@@ -43,9 +45,41 @@ def compile_to(output: Path, source: str, *flags: str, suffix: str = ".c", prefi
     return output
 
 
+def linked_by(linker: str, scratch: Path) -> list[str]:
+    """gcc's flags for a linker. The cross compiler looks for lld and mold only under its own prefix."""
+    if linker == "bfd":
+        return []
+    home = scratch / f"with-{linker}"
+    home.mkdir(exist_ok=True)
+    if not (home / "ld").exists():
+        (home / "ld").symlink_to(shutil.which(f"ld.{linker}") or pytest.skip(f"{linker} is not installed"))
+    return [f"-B{home}"]
+
+
+def functions(*names: str) -> str:
+    """C text with a function of about 80 bytes for each name, one statement a line."""
+    text = "volatile long sink;\n"
+    for number, name in enumerate(names):
+        body = "".join(f"    sink += x * {number * 10 + step + 3};\n" for step in range(4))
+        text += f"__attribute__((noinline)) long {name}(long x) {{\n{body}    return sink;\n}}\n"
+    return text
+
+
+def library(output: Path, source: str, *flags: str, build_id: bytes = BUILD_ID) -> Path:
+    output.parent.mkdir(parents=True, exist_ok=True)
+    identity = f"-Wl,--build-id=0x{build_id.hex()}" if build_id else "-Wl,--build-id=none"
+    return compile_to(output, source, "-g", "-O1", "-shared", "-fPIC", identity, *flags)
+
+
+def in_cache(home: Path, build_id: bytes, name: str = "elf") -> Path:
+    path = home / ".debug/.build-id" / build_id.hex()[:2] / build_id.hex()[2:] / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 def nm(path: Path) -> dict[str, int]:
     rows = (line.split() for line in run(CROSS + "nm", "--defined-only", path).splitlines())
-    return {name: int(address, 16) for address, _, name in rows}
+    return {" ".join(name): int(address, 16) for address, _, *name in rows}
 
 
 def place(source: Path, destination: Path) -> Path:

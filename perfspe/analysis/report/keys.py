@@ -156,8 +156,8 @@ def _srcline(machine: Machine, dso: int, offset: int, symbol: int, symoff: int) 
     if not dso:
         return "??:0"
     offsets = np.array([offset & _WORD], np.uint64)
-    if frames := machine.locator.frames(np.array([dso]), offsets)[0]:
-        return frames[0].srcline
+    if line := machine.locator.lines(np.array([dso]), offsets)[0]:
+        return line.srcline
     if symbol != NO_SYMBOL:
         return f"{machine.locator.symbol_name(symbol)}+{symoff}"
     return f"{_dso_name(machine, dso)}[{machine.locator.binary(dso).elf_addresses(offsets)[0]:x}]"
@@ -293,7 +293,7 @@ _PERF_KEYS = (
         _srcline_columns,
         _srcline,
         merges_by_value=True,
-        prepare=lambda machine, dsos, offsets, *_: machine.locator.frames(dsos, offsets),
+        prepare=lambda machine, dsos, offsets, *_: machine.locator.lines(dsos, offsets),
     ),
     SortKey(
         "symoff",

@@ -51,8 +51,8 @@ def _keys(code: Code, by: By) -> list[Column]:
     if by == By.SYM:
         return [instructions.dso, instructions.symbols]
     found = [
-        frames[0][:2] if frames else ("", 0)
-        for frames in instructions.locator.frames(instructions.dso, instructions.offset)
+        line[:2] if line else ("", 0)
+        for line in instructions.locator.lines(instructions.dso, instructions.offset)
     ]
     ranks = {line: rank for rank, line in enumerate(sorted({("", 0), *found}))}
     lines = np.array([ranks[line] for line in found], np.int64)

@@ -1,0 +1,77 @@
+"""Compares names, lines and inlined frames with llvm-symbolizer's."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+from elftools.elf.elffile import ELFFile
+
+from perfspe.symbols import Binary
+from perfspe.symbols.demangle import demangled
+from tests.symbols.tools import run
+
+Place = tuple[str, int, str]
+
+
+def text_addresses(path: Path, most: int) -> tuple[list[int], np.ndarray]:
+    """Random ELF addresses in .text, and their offsets in the file."""
+    with path.open("rb") as file:
+        text = ELFFile(file).get_section_by_name(".text").header
+    every = range(0, text.sh_size, 4)
+    steps = sorted(random.Random(1).sample(every, min(most, len(every))))
+    return [text.sh_addr + step for step in steps], np.array(steps, np.uint64) + np.uint64(text.sh_offset)
+
+
+def by_llvm(path: Path, addresses: list[int]) -> list[list[Place]]:
+    request = "".join(f"{address:#x}\n" for address in addresses)
+    printed = run("llvm-symbolizer", "--output-style=JSON", "--no-demangle", "-e", path, stdin=request)
+    return [
+        [(frame["FileName"], frame["Line"], frame["FunctionName"]) for frame in json.loads(line)["Symbol"]]
+        for line in printed.splitlines()
+    ]
+
+
+def _same_file(ours: str, theirs: str) -> bool:
+    """LLVM 14 joins a relative compilation directory to itself: ./csu/./csu/init.c."""
+    ours, theirs = os.path.normpath(ours), os.path.normpath(theirs)
+    return ours == theirs or (not os.path.isabs(ours) and theirs.endswith("/" + ours))
+
+
+def _same_function(ours: str | None, theirs: str) -> bool:
+    """A constructor's variants have one spelling."""
+    return ours == theirs or demangled((ours or "").encode()) == demangled(theirs.encode())
+
+
+def frame_differences(binary: Binary, offsets: np.ndarray, expected: list[list[Place]]) -> list:
+    """The outermost function is left out, since LLVM takes its name from the symbol table."""
+    differences = []
+    for ours, line, theirs in zip(binary.frames(offsets), binary.lines(offsets), expected, strict=True):
+        theirs = theirs if theirs[0][1] else []
+        pairs = list(zip(ours, theirs, strict=False))
+        agrees = (
+            len(ours) == len(theirs)
+            and line == (ours[0]._replace(function=None) if ours else None)
+            and all(own.line == other[1] and _same_file(own.path, other[0]) for own, other in pairs)
+            and all(_same_function(own.function, other[2]) for own, other in pairs[:-1])
+        )
+        if not agrees:
+            differences.append((ours, theirs))
+    return differences
+
+
+def name_differences(binary: Binary, offsets: np.ndarray, expected: list[list[Place]], symbols: Path) -> list:
+    """Either tool may choose any of the names at one address, and neither names the padding after one."""
+    starts: dict[str, set[int]] = {}
+    for line in run("llvm-nm", "--defined-only", symbols).splitlines():
+        address, _, name = line.split(" ", 2)
+        starts.setdefault(name, set()).add(int(address, 16))
+    differences = []
+    for index, frames in zip(binary.symbols.find(offsets).tolist(), expected, strict=True):
+        ours, theirs = binary.symbols.name(index) if index >= 0 else "", frames[-1][2]
+        # LLVM shows AArch64's mapping symbols, $x and $d, which only mark where code and data alternate.
+        is_no_name = theirs.startswith("$")
+        if ours != theirs and not is_no_name and not starts.get(ours, set()) & starts.get(theirs, set()):
+            differences.append((ours, theirs))
+    return differences

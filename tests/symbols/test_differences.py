@@ -1,0 +1,55 @@
+"""Each difference from perf in naming: both outputs, `--like-perf`, and the name under which verify counts it."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import perf, program
+from tests.symbols import scenes
+from tests.symbols.recording import BASE, UNKNOWN, Session
+from tests.symbols.tools import CROSS, functions, library, nm, run
+from tests.verify.tools import counts
+
+# What perf 7.3 prints, or None where that depends on the toolchain.
+DIFFERENCES = {
+    "plt-entries": (scenes.plt_calls, None),
+    "file-layout": (scenes.debug_file_alone, None),
+    "apk-libraries": (scenes.apk, [UNKNOWN] * 2),
+    "unchecked-binaries": (scenes.containers, ["queue+0x4"] * 3),
+    "module-sections": (scenes.module_sections, ["usual+0x8", UNKNOWN, "rare+0x8"]),
+    "stale-kallsyms": (scenes.stale_kallsyms, ["later+0x8"]),
+    "rust-lookalikes": (scenes.lookalikes, ["geo+0x0", "_GLOBAL__N_1::table+0x0", "net+0x0", "io+0x0"]),
+    "generated-code": (scenes.generated_code, [UNKNOWN]),
+    "go-names": (scenes.stripped_go, [UNKNOWN]),
+}
+
+
+@pytest.fixture(params=DIFFERENCES)
+def difference(request, tmp_path: Path):
+    make, printed = DIFFERENCES[request.param]
+    builds = [request.getfixturevalue("go_programs")] if make is scenes.stripped_go else []
+    return request.param, make(tmp_path, *builds), printed
+
+
+def test_both_answers(difference) -> None:
+    _, (session, right, options), printed = difference
+    imitated = session.names("--like-perf", *options)
+    assert session.names(*options) == right != imitated
+    assert printed in (None, imitated)
+
+
+def test_perf_gives_the_imitated_answer_and_verify_counts_it(difference) -> None:
+    name, (session, _, options), _ = difference
+    assert session.names(*options, tool=perf) == session.names("--like-perf", *options)
+    outcome = session.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options).json
+    assert name in counts(outcome)
+
+
+def test_long_names(tmp_path: Path) -> None:
+    name, session = scenes.doubling_name(13), Session(tmp_path)
+    session.load(path := library(tmp_path / "app", functions(name)))
+    session.sample(BASE + nm(path)[name])
+    assert session.names() == [name + "+0x0"]
+    (theirs,) = session.names(tool=perf)
+    assert len(theirs) > 1 << 16
+    assert theirs == run(CROSS + "c++filt", name).strip() + "+0x0"

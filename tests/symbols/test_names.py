@@ -1,0 +1,204 @@
+"""Names that no symbol table holds, and names that are hard to spell."""
+
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from perfspe.symbols.demangle import demangled
+from tests.symbols import scenes
+from tests.symbols.oracle import our_names
+from tests.symbols.recording import BASE, PID, UNKNOWN, Session
+from tests.symbols.scenes import GENERATED, KERNEL
+from tests.symbols.symbolizer import text_addresses
+from tests.symbols.tools import BUILD_ID, CROSS, compile_to, functions, library, nm, open_binary, place, run
+
+BTI = "-mbranch-protection=standard -Wl,-z,force-bti"
+ADD, RET = bytes.fromhex("00040091"), bytes.fromhex("c0035fd6")
+
+
+@pytest.mark.parametrize(
+    ("linker", "flags"),
+    [
+        *(
+            (linker, flags)
+            for linker in ("bfd", "lld", "mold")
+            for flags in ("-pie", "-no-pie", "-Wl,-z,now")
+        ),
+        *(("bfd", f"-no-pie {BTI}"), ("bfd", "-Wl,-z,pac-plt"), ("bfd", f"-no-pie {BTI},-z,pac-plt")),
+        *(("lld", BTI), ("lld", f"-no-pie {BTI},-z,pac-plt")),
+    ],
+)
+def test_each_call_lands_in_the_stub_of_its_target(tmp_path: Path, linker: str, flags: str) -> None:
+    session, names, _ = scenes.plt_calls(tmp_path, linker, flags)
+    assert [name.replace("$plt", "@plt") for name in session.names()] == names  # mold's own symbols
+
+
+def test_stubs_of_a_real_library_as_objdump() -> None:
+    if not (path := Path("/usr/aarch64-linux-gnu/lib/libstdc++.so.6")).exists():
+        pytest.skip(f"{path} is not installed")
+    stubs = re.findall(r"(?m)^(\w+) <(\w+@plt)>:", run(CROSS + "objdump", "-d", "-j", ".plt", path))
+    assert len(stubs) > 500
+    ours = our_names(
+        open_binary(path, demangle=False).symbols, [int(address, 16) + 12 for address, _ in stubs]
+    )
+    assert ours == [f"{name}+0xc" for _, name in stubs]
+
+
+def test_stub_of_an_indirect_function(tmp_path: Path) -> None:
+    source = "#include <string.h>\nint main(int n, char **v) { return strlen(v[0]); }"
+    path, session = compile_to(tmp_path / "app", source, "-static"), Session(tmp_path)
+    (stub,) = re.findall(r"\tbl\t(\w+)", run(CROSS + "objdump", "--disassemble=main", path))
+    session.load(path, base=0)
+    session.sample(int(stub, 16))
+    assert session.names() == ["strlen@plt+0x0"]
+
+
+def test_cxx_names_that_look_like_rusts(tmp_path: Path) -> None:
+    session, names, _ = scenes.lookalikes(tmp_path)
+    assert session.names() == names
+    assert demangled(b"_ZN4core3fmt5write17h0123456789abcdefE") == b"core::fmt::write"
+
+
+def doubling_rust_name(rounds: int) -> str:
+    """Generic arguments, each a pair of the one before."""
+    digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    text, previous = "INvC1a1fTuuE", 8
+    for _ in range(rounds):
+        high, low = divmod(previous - 1, 62)
+        text, previous = text + "T" + f"B{digits[high]}{digits[low]}_" * 2 + "E", len(text)
+    return f"_R{text}E"
+
+
+@pytest.mark.parametrize("make", [scenes.doubling_name, doubling_rust_name])
+def test_name_that_grows_past_the_limit_stays_mangled(make) -> None:
+    """The longest would take a terabyte."""
+    for rounds in (15, 22, 35):
+        assert demangled(make(rounds).encode()) == make(rounds).encode()
+    assert demangled(make(9).encode()).decode() == run("llvm-cxxfilt", make(9)).strip()
+
+
+def test_names_with_many_references_as_cxxfilt() -> None:
+    if not (path := Path("/usr/aarch64-linux-gnu/lib/libstdc++.so.6")).exists():
+        pytest.skip(f"{path} is not installed")
+    names = [name for name in re.findall(r"_Z\w+", run(CROSS + "nm", "-D", path)) if name.count("_") > 9]
+    names += [scenes.doubling_name(rounds) for rounds in (8, 9, 10)]
+    assert len(names) > 50
+    assert [demangled(name.encode()).decode() for name in names] == run(
+        CROSS + "c++filt", "-i", *names
+    ).splitlines()
+
+
+@pytest.mark.parametrize(("stripped", "full"), [("stripped", "full"), ("pie-stripped", "pie")])
+def test_stripped_go_as_its_own_addr2line(go_programs: Path, stripped: str, full: str) -> None:
+    addresses, offsets = text_addresses(go_programs / stripped, 3000)
+    request = "".join(f"{address:#x}\n" for address in addresses)
+    printed = run("go", "tool", "addr2line", go_programs / full, stdin=request)
+    names, places = printed.splitlines()[::2], printed.splitlines()[1::2]
+    binary = open_binary(go_programs / stripped)
+    assert len(set(names)) > 300
+    assert [name.rpartition("+")[0] or "?" for name in our_names(binary.symbols, offsets.tolist())] == names
+    expected = [place if int(place.rpartition(":")[2]) > 0 else None for place in places]
+    assert [line and f"{line.path}:{line.line}" for line in binary.lines(offsets)] == expected
+
+
+@pytest.mark.parametrize(
+    "mapping", ["/memfd:jit-cache (deleted)", "[anon:v8]", "[anon_shmem:code]", "//anon"]
+)
+def test_generated_code_in_any_memory(tmp_path: Path, mapping: str) -> None:
+    session, names, options = scenes.generated_code(tmp_path, mapping)
+    assert session.names(*options) == names
+
+
+def test_program_that_runs_from_a_memfd(tmp_path: Path) -> None:
+    path, session = library(tmp_path / "app", functions("work")), Session(tmp_path)
+    place(path, tmp_path / ".debug/.build-id/01" / BUILD_ID.hex()[2:] / "elf")
+    session.load(path, "/memfd:app (deleted)", build_id=BUILD_ID)
+    session.sample(BASE + nm(path)["work"])
+    assert session.names() == ["work+0x0"]
+
+
+def jitdump(*records: tuple[int, bytes]) -> bytes:
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 183, 0, PID, 0, 0)
+    return header + b"".join(struct.pack("<IIQ", kind, 16 + len(body), 0) + body for kind, body in records)
+
+
+def code_load(index: int, offset: int, name: bytes, code: bytes = ADD * 3 + RET) -> tuple[int, bytes]:
+    address = GENERATED + offset
+    return 0, struct.pack("<II4Q", PID, PID, address, address, len(code), index) + name + b"\0" + code
+
+
+def with_jitdump(home: Path, dump: bytes, *offsets: int) -> Session:
+    session = Session(home)
+    session.capture.mmap2(PID, GENERATED, 0x8000, "//anon", prot="rwx")
+    session.capture.mmap2(PID, BASE, 0x1000, f"/srv/jit-{PID}.dump")
+    session.path.with_name(f"jit-{PID}.dump").write_bytes(dump)
+    session.sample(*(GENERATED + offset for offset in offsets))
+    return session
+
+
+def test_jitdump(tmp_path: Path) -> None:
+    moved = struct.pack("<II5Q", PID, PID, GENERATED + 0x300, GENERATED + 0x200, GENERATED + 0x300, 16, 2)
+    records = [
+        code_load(1, 0x100, b"JS:*sum \x1b"),
+        (4, bytes(24)),
+        code_load(2, 0x200, b"_Z3addii"),
+        (1, moved),
+    ]
+    dump = jitdump(*records, code_load(3, 0x400, b"being written"))[:-2]
+    session = with_jitdump(tmp_path, dump, 0x104, 0x110, 0x204, 0x308, 0x400)
+    expected = ["JS:*sum \\x1b+0x4", UNKNOWN, "add(int, int)+0x4", "add(int, int)+0x8", UNKNOWN]
+    assert session.names() == expected
+    listing = session.run("annotate", "JS:*sum \\x1b", "--json").json["rows"]
+    assert [row["text"] for row in listing] == ["add x0, x0, #1"] * 3 + ["ret"]
+
+
+def test_jitdump_address_that_was_used_again(tmp_path: Path) -> None:
+    loads = [(0x100, b"first"), (0x108, b"second"), (0x200, b"again"), (0x200, b"again")]
+    dump = jitdump(*(code_load(index, *load) for index, load in enumerate(loads)))
+    session = with_jitdump(tmp_path, dump, 0x104, 0x10C, 0x114, 0x204)
+    assert session.names() == ["first+0x4", UNKNOWN, "second+0xc", "again+0x4"]
+    assert "several functions at their address" in session.script().err
+
+
+@pytest.mark.parametrize("dump", [b"", b"DTiJ", bytes(100), jitdump((0, b"")), jitdump() + bytes(16)])
+def test_useless_jitdump_is_named(tmp_path: Path, dump: bytes) -> None:
+    assert f"jit-{PID}.dump was not found or lists nothing" in with_jitdump(tmp_path, dump, 0).script().err
+
+
+@pytest.mark.parametrize("kind", ["kallsyms", "map"])
+@pytest.mark.parametrize(
+    ("ending", "offset", "warns"), [("", 0x44, True), ("", 4, False), ("\r\n", 0x44, False)]
+)
+def test_name_from_a_last_line_that_may_be_cut(
+    tmp_path: Path, kind: str, ending: str, offset: int, warns
+) -> None:
+    session, options = Session(tmp_path), []
+    if kind == "kallsyms":
+        session.capture.kernel(start := KERNEL)
+        (tmp_path / "kallsyms").write_text(f"{start:x} T _text\n{start + 0x40:x} T beta{ending}")
+        options = ["--kallsyms", tmp_path / "kallsyms"]
+    else:
+        session.capture.mmap2(PID, start := GENERATED, 0x1000, "//anon")
+        session.path.with_name(f"perf-{PID}.map").write_text(
+            f"{start:x} 40 _text\n{start + 0x40:x} 8 beta{ending}"
+        )
+    session.sample(start + offset)
+    assert session.names(*options) == ["beta+0x4" if offset == 0x44 else "_text+0x4"]
+    assert ("beta may be cut short" in session.script(*options).err) == warns
+
+
+@pytest.mark.parametrize("name", ["libc.so.6", "libstdc++.so.6"])
+def test_function_ranges_as_readelf(name: str) -> None:
+    if not (path := Path("/usr/aarch64-linux-gnu/lib") / name).exists():
+        pytest.skip(f"{path} is not installed")
+    printed = re.findall(
+        r"FDE .* pc=(\w+)\.\.(\w+)", run(CROSS + "readelf", "--debug-dump=frames,no-follow-links", path)
+    )
+    expected = sorted((int(start, 16), int(end, 16)) for start, end in printed if start != end)
+    binary = open_binary(path)
+    ranges = np.stack([binary.elf_addresses(binary.function_ranges.starts), binary.function_ranges.ends], 1)
+    assert len(expected) > 3000
+    assert list(map(tuple, ranges.tolist())) == expected
