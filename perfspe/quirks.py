@@ -112,7 +112,7 @@ class Quirk(Enum):
         "Places them as the binary was mapped",
     )
     MODULE_SECTIONS = Difference(
-        "takes a module to start with `.text`, whatever code comes before it in the `.ko` file",
+        "takes a module's code to lie in memory as it does in the `.ko` file, from `.text` on",
         "Places its sections as the kernel does",
     )
     STALE_KALLSYMS = Difference(

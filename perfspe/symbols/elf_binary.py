@@ -68,6 +68,8 @@ class ElfBinary(Binary):
         return found if all(found[:4]) else found._replace(next_step=self._next_step(found))
 
     def elf_addresses(self, lookup_addresses: Column) -> Column:
+        if Quirk.FILE_LAYOUT in self._paths.quirks and not self.found:  # perf then knows no segments
+            return super().elf_addresses(lookup_addresses)
         return self._layout.elf_addresses(lookup_addresses)
 
     def load_bias(self, mapped: FileMap) -> int | None:

@@ -21,7 +21,7 @@ from perfspe.symbols.elf_symbols import kernel_symbols, module_symbols, symbol_v
 from perfspe.symbols.files import read_regular, shown
 from perfspe.symbols.identity import BinaryId, SearchPaths
 from perfspe.symbols.kallsyms import Kallsyms
-from perfspe.symbols.layout import AddressMap, FileMap, module_sections
+from perfspe.symbols.layout import AddressMap, FileMap, module_sections, module_sections_as_filed
 from perfspe.symbols.places import cache_entries
 from perfspe.symbols.table import SymbolTable
 from perfspe.text import printable
@@ -183,7 +183,8 @@ class Module(KernelPart):
         return self.elf_addresses(lookup_addresses) + np.uint64(_DWARF_BASE)
 
     def _places(self, file: ElfFile) -> dict[int, int]:
-        return module_sections(file, starts_at_text=Quirk.MODULE_SECTIONS in self._paths.quirks)
+        like_perf = Quirk.MODULE_SECTIONS in self._paths.quirks
+        return module_sections_as_filed(file) if like_perf else module_sections(file)
 
     def _code_extents(self, image: ElfFile) -> list[tuple[int, int, int]]:
         sections = ((place, image.sections[number]) for number, place in self._places(image).items())

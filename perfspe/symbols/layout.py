@@ -150,19 +150,23 @@ def debug_shift(image: ElfFile, debug: ElfFile) -> int:
     return ours.address - theirs.address if ours and theirs else 0
 
 
-def module_sections(module: ElfFile, starts_at_text: bool = False) -> dict[int, int]:
+def module_sections(module: ElfFile) -> dict[int, int]:
     """Where the kernel puts each of a module's code sections, by number, from the start of its map.
 
     It packs them in the order of their headers and ignores their addresses. Those for start-up go elsewhere.
     """
-    places: dict[int, int] = {}
-    end = 0
+    places, end = {}, 0
     for number, section in enumerate(module.sections):
-        if starts_at_text and section.name == b".text":
-            places, end = {}, 0
-        if section.name in _RESIZED_SECTIONS and not starts_at_text:
+        if section.name in _RESIZED_SECTIONS:
             break
         if section.is_code and not section.name.startswith(b".init"):
             start = end + -end % max(section.alignment, 1)
             places[number], end = start & ADDRESS_MASK, start + section.size
     return places
+
+
+def module_sections_as_filed(module: ElfFile) -> dict[int, int]:
+    """Where perf takes them to be: as far from .text as they are in the file."""
+    first = text.offset if (text := module.section(b".text")) else 0
+    code = ((number, section) for number, section in enumerate(module.sections) if section.is_code)
+    return {number: section.offset - first for number, section in code if section.offset >= first}

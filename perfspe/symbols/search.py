@@ -168,11 +168,13 @@ class ElfSearch:
         elif checksum is not None and not (self._build_id and file.build_id):
             if _checksum(file) == checksum:
                 self._accepted.append(file)
+                if self.rejection and self.rejection.startswith(shown(path)):  # for its lack of a build id
+                    self.rejection, self.mismatch = None, False
             else:
                 self.reject(path, "does not have the checksum that the binary gives for it, and is not used")
         elif not self._build_id or same_build(self._build_id, file.build_id):
             self._accepted.append(file)
-        elif any(self._binary.build_id) and not self.mismatch and (file.build_id or file.has_code):
+        elif any(self._binary.build_id) and not self.mismatch:
             has = f"build id {file.build_id.hex()}" if file.build_id else "no build id"
             self.mismatch = True
             self.rejection = f"{shown(path)} is another build (it has {has}) and is not used"

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.symbols.recording import BASE, PID, Session
+from tests.symbols.recording import BASE, PID, UNKNOWN, Session
 from tests.symbols.tools import (
     BUILD_ID,
     CROSS,
@@ -56,10 +56,9 @@ def debug_file_alone(home: Path, linker="lld", page=4096, copier=CROSS + "objcop
     ]
     source = f"const char table[{page + 900}] = {{1}};\nlong count;\n" + functions(*names)
     path, session = library(home / "built.so", source, *flags, *linked_by(linker, home)), Session(home)
-    (home / "root").mkdir()
-    run(copier, "--only-keep-debug", path, home / "root/libsteps.so")
+    (home / "root/opt").mkdir(parents=True)
+    run(copier, "--only-keep-debug", path, home / "root/opt/libsteps.so")
     session.load(path, "/opt/libsteps.so", page=page)
-    session.capture.build_id("/opt/libsteps.so", BUILD_ID)
     at = nm(path)
     session.sample(BASE + at["step2"] + 8, BASE + at["step77"] + 8, addr=BASE + at["count"])
     return Situation(session, ["step2+0x8", "step77+0x8"], ("--symfs", home / "root"))
@@ -128,7 +127,7 @@ def module_sections(home: Path) -> Situation:
     return Situation(session, ["early+0x8", "usual+0x8", "rare+0x8"], ("--symfs", home / "root"))
 
 
-def stale_kallsyms(home: Path, distance: int = -0x1000, has_file: bool = True) -> Situation:
+def stale_kallsyms(home: Path, distance: int = -0x1000, has_file: bool = False) -> Situation:
     """The cache has the module compressed, and a kallsyms of a boot that loaded it elsewhere."""
     path = module_file(home, ".text : { *(.text) }")
     if has_file:
@@ -136,10 +135,12 @@ def stale_kallsyms(home: Path, distance: int = -0x1000, has_file: bool = True) -
     lines = [f"{KERNEL:x} T _text", f"{KERNEL + 0x100:x} T _etext"]
     for step, name in enumerate(["usual", "later", "latest"]):
         lines.append(f"{MODULE + distance + 0x1000 * step:x} t {name}\t[fast]")
-    in_cache(home, OTHER_BUILD_ID, "kallsyms").write_text("\n".join(lines) + "\n")
+    (kallsyms := in_cache(home, OTHER_BUILD_ID, "kallsyms")).write_text("\n".join(lines) + "\n")
     session = with_module(home, "/lib/modules/fast.ko.xz")
-    session.sample(MODULE + 8)
-    return Situation(session, ["usual+0x8"])
+    session.sample(KERNEL + 8, MODULE + 8)
+    return Situation(
+        session, ["_text+0x8", "usual+0x8" if has_file or not distance else UNKNOWN], ("--kallsyms", kallsyms)
+    )
 
 
 def lookalikes(home: Path) -> Situation:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -62,16 +63,19 @@ def frame_differences(binary: Binary, offsets: np.ndarray, expected: list[list[P
 
 
 def name_differences(binary: Binary, offsets: np.ndarray, expected: list[list[Place]], symbols: Path) -> list:
-    """Either tool may choose any of the names at one address, and neither names the padding after one."""
-    starts: dict[str, set[int]] = {}
-    for line in run("llvm-nm", "--defined-only", symbols).splitlines():
-        address, _, name = line.split(" ", 2)
-        starts.setdefault(name, set()).add(int(address, 16))
+    """Either tool may choose any name at one address. LLVM prefers a label to the function that it is in."""
+    extents: dict[str, list[range]] = {}
+    for line in run("llvm-nm", "--defined-only", "--print-size", symbols).splitlines():
+        start, size, _, name = line.split(" ", 3)
+        extents.setdefault(name, []).append(range(int(start, 16), int(start, 16) + int(size, 16)))
     differences = []
     for index, frames in zip(binary.symbols.find(offsets).tolist(), expected, strict=True):
         ours, theirs = binary.symbols.name(index) if index >= 0 else "", frames[-1][2]
+        pairs = product(extents.get(ours, []), extents.get(theirs, []))
+        is_excused = any(
+            own.start == other.start or (not other and other.start in own) for own, other in pairs
+        )
         # LLVM shows AArch64's mapping symbols, $x and $d, which only mark where code and data alternate.
-        is_no_name = theirs.startswith("$")
-        if ours != theirs and not is_no_name and not starts.get(ours, set()) & starts.get(theirs, set()):
+        if ours != theirs and not is_excused and not theirs.startswith("$"):
             differences.append((ours, theirs))
     return differences

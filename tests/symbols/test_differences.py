@@ -1,4 +1,4 @@
-"""Each difference from perf in naming: both outputs, `--like-perf`, and the name under which verify counts it."""
+"""Each difference from perf in naming: both outputs, `--like-perf`, and the count that verify gives."""
 
 from pathlib import Path
 
@@ -16,8 +16,8 @@ DIFFERENCES = {
     "file-layout": (scenes.debug_file_alone, None),
     "apk-libraries": (scenes.apk, [UNKNOWN] * 2),
     "unchecked-binaries": (scenes.containers, ["queue+0x4"] * 3),
-    "module-sections": (scenes.module_sections, ["usual+0x8", UNKNOWN, "rare+0x8"]),
-    "stale-kallsyms": (scenes.stale_kallsyms, ["later+0x8"]),
+    "module-sections": (scenes.module_sections, ["usual+0x8", "start+0x8", UNKNOWN]),
+    "stale-kallsyms": (scenes.stale_kallsyms, ["_text+0x8", "later+0x8"]),
     "rust-lookalikes": (scenes.lookalikes, ["geo+0x0", "_GLOBAL__N_1::table+0x0", "net+0x0", "io+0x0"]),
     "generated-code": (scenes.generated_code, [UNKNOWN]),
     "go-names": (scenes.stripped_go, [UNKNOWN]),

@@ -137,12 +137,12 @@ def test_kernel_listed_under_the_path_of_vmlinux(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("distance", [-0x1000, 0x1000, 0x700000])
 def test_module_file_beats_a_kallsyms_of_another_boot(tmp_path: Path, distance: int) -> None:
-    session, names, _ = scenes.stale_kallsyms(tmp_path, distance)
+    session, names, _ = scenes.stale_kallsyms(tmp_path, distance, has_file=True)
     assert session.names() == names
 
 
 def test_kallsyms_of_another_boot_names_no_module(tmp_path: Path) -> None:
-    session = scenes.stale_kallsyms(tmp_path, has_file=False).session
-    assert session.names() == [UNKNOWN]
+    session = scenes.stale_kallsyms(tmp_path).session
+    assert session.names()[1] == UNKNOWN
     assert "another boot" in session.script().err
-    assert scenes.stale_kallsyms(tmp_path, 0, has_file=False).session.names() == ["usual+0x8"]
+    assert scenes.stale_kallsyms(tmp_path, distance=0).session.names()[1] == "usual+0x8"

@@ -119,7 +119,7 @@ def test_bolt_profile_of_a_moved_kernel(tmp_path: Path, recorded_id: bytes | Non
 def test_bolt_profile_needs_the_binary_and_not_its_debug_file(tmp_path: Path) -> None:
     session = scenes.debug_file_alone(tmp_path).session
     done = session.run(
-        "export", "--format", "bolt", "--binary", tmp_path / "root/libsteps.so", "-o", "-", code=2
+        "export", "--format", "bolt", "--binary", tmp_path / "root/opt/libsteps.so", "-o", "-", code=2
     )
     assert "is a debug file" in done.err
 

@@ -119,7 +119,7 @@ def test_discarded_code_hides_no_lines(tmp_path: Path, linker: str) -> None:
 def test_no_program_is_needed_and_python_gives_the_same(tmp_path: Path) -> None:
     session, path = Session(tmp_path), build(tmp_path, GCC, "-gsplit-dwarf")
     addresses = list(range(nm(path)["first"], nm(path)["first"] + 100, 4))
-    expected = run(CROSS + "addr2line", "-s", "-e", build(tmp_path, GCC), *map(hex, addresses)).splitlines()
+    expected = run("llvm-addr2line", "-s", "-e", build(tmp_path, GCC), *map(hex, addresses)).splitlines()
     session.load(build(tmp_path, GCC, "-gsplit-dwarf"))
     session.sample(*(BASE + address for address in addresses))
     for pure in ("", "1"):

@@ -13,7 +13,18 @@ from tests.symbols.oracle import our_names
 from tests.symbols.recording import BASE, PID, UNKNOWN, Session
 from tests.symbols.scenes import GENERATED, KERNEL
 from tests.symbols.symbolizer import text_addresses
-from tests.symbols.tools import BUILD_ID, CROSS, compile_to, functions, library, nm, open_binary, place, run
+from tests.symbols.tools import (
+    BUILD_ID,
+    CROSS,
+    all_names,
+    compile_to,
+    functions,
+    library,
+    nm,
+    open_binary,
+    place,
+    run,
+)
 
 BTI = "-mbranch-protection=standard -Wl,-z,force-bti"
 ADD, RET = bytes.fromhex("00040091"), bytes.fromhex("c0035fd6")
@@ -39,7 +50,10 @@ def test_each_call_lands_in_the_stub_of_its_target(tmp_path: Path, linker: str, 
 def test_stubs_of_a_real_library_as_objdump() -> None:
     if not (path := Path("/usr/aarch64-linux-gnu/lib/libstdc++.so.6")).exists():
         pytest.skip(f"{path} is not installed")
-    stubs = re.findall(r"(?m)^(\w+) <(\w+@plt)>:", run(CROSS + "objdump", "-d", "-j", ".plt", path))
+    # objdump also takes the trampoline for thread-local variables, which comes last, for two stubs.
+    stubs = re.findall(
+        r"(?m)^(\w+) <(\w+@plt)>:\n.*adrp\tx16", run(CROSS + "objdump", "-d", "-j", ".plt", path)
+    )
     assert len(stubs) > 500
     ours = our_names(
         open_binary(path, demangle=False).symbols, [int(address, 16) + 12 for address, _ in stubs]
@@ -91,13 +105,22 @@ def test_names_with_many_references_as_cxxfilt() -> None:
     ).splitlines()
 
 
-@pytest.mark.parametrize(("stripped", "full"), [("stripped", "full"), ("pie-stripped", "pie")])
-def test_stripped_go_as_its_own_addr2line(go_programs: Path, stripped: str, full: str) -> None:
-    addresses, offsets = text_addresses(go_programs / stripped, 3000)
+def test_stripped_go_pie_as_nm(go_programs: Path) -> None:
+    listed = re.findall(
+        r"(?m)^(\w+) [Tt] ((?:main|sort|os)\.[\w.(*)]+)$", run(CROSS + "nm", go_programs / "pie")
+    )
+    binary = open_binary(go_programs / "pie-stripped")
+    ours = zip(binary.elf_addresses(binary.symbols.starts).tolist(), all_names(binary.symbols), strict=True)
+    assert len(listed) > 20
+    assert {(int(address, 16), name) for address, name in listed} <= set(ours)
+
+
+def test_stripped_go_as_its_own_addr2line(go_programs: Path) -> None:
+    addresses, offsets = text_addresses(go_programs / "stripped", 3000)
     request = "".join(f"{address:#x}\n" for address in addresses)
-    printed = run("go", "tool", "addr2line", go_programs / full, stdin=request)
+    printed = run("go", "tool", "addr2line", go_programs / "full", stdin=request)
     names, places = printed.splitlines()[::2], printed.splitlines()[1::2]
-    binary = open_binary(go_programs / stripped)
+    binary = open_binary(go_programs / "stripped")
     assert len(set(names)) > 300
     assert [name.rpartition("+")[0] or "?" for name in our_names(binary.symbols, offsets.tolist())] == names
     expected = [place if int(place.rpartition(":")[2]) > 0 else None for place in places]

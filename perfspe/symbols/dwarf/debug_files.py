@@ -45,7 +45,8 @@ class DebugFiles:
         recorded = os.fsdecode(name)
         places = self._places(recorded, os.path.dirname(os.path.realpath(self.main.path)))
         for file in _elf_files(places, self._by_build_id(identity)):
-            if identity in (file.build_id, _supplement_link(file)[1]) and file.path != self.main.path:
+            # A supplement in DWARF 5's form links to nothing, and carries its own checksum there.
+            if file.build_id == identity or _supplement_link(file) == (b"", identity):
                 return file
         self.missing.append(recorded)
         return None
