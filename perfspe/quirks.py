@@ -112,7 +112,8 @@ class Quirk(Enum):
         "Places them as the binary was mapped",
     )
     MODULE_SECTIONS = Difference(
-        "takes a module's code to lie in memory as it does in the `.ko` file, from `.text` on",
+        "takes a module's code to lie in memory as in its `.ko` file, and so gives `.text.unlikely` the "
+        "names of `.init.text`",
         "Places its sections as the kernel does",
     )
     STALE_KALLSYMS = Difference(

@@ -6,13 +6,13 @@ from perfspe.capture.scan import Scan
 from perfspe.text import printable
 
 
-def build_ids(scan: Scan) -> dict[str, bytes]:
+def build_ids(scan: Scan) -> set[tuple[str, bytes]]:
     """The header's table. Without one, the sampled binaries; with trace data, all that are mapped."""
-    if scan.file.build_ids:
-        return {printable(path): build_id for path, build_id in scan.file.build_ids.items()}
+    if listed := scan.file.listed_build_ids:
+        return {(printable(entry.path), entry.build_id) for entry in listed}
     dsos = scan.machine.locator.dsos
     hit = {
         dso for samples in scan.recorded_samples() for dso in np.unique(samples.rows.location.dso).tolist()
     }
     numbers = range(len(dsos)) if scan.file.trace else hit
-    return {printable(dsos[number].id.path): dsos[number].id.build_id for number in numbers if number}
+    return {(printable(dsos[number].id.path), dsos[number].id.build_id) for number in numbers if number}

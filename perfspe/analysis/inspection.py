@@ -19,6 +19,7 @@ from perfspe.samples.rows import Rows, SpeRows
 from perfspe.spe.cores import core_of
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
+from perfspe.symbols import Supplies
 from perfspe.timeline.queues import is_snapshot
 
 _PACKETS = {
@@ -66,6 +67,7 @@ class BinaryFacts:
     unnamed: int
     found: str | None
     problem: str | None
+    supplies: Supplies
 
 
 @dataclass(frozen=True)
@@ -244,7 +246,13 @@ def _binaries(scan: Scan, samples: list[int], unnamed: list[int]) -> list[Binary
             binary, build_id = locator.binary(number), dso.id.build_id.hex() or None
             facts.append(
                 BinaryFacts(
-                    dso.name, build_id, samples[number], unnamed[number], binary.found, binary.problem
+                    dso.name,
+                    build_id,
+                    samples[number],
+                    unnamed[number],
+                    binary.found,
+                    binary.problem,
+                    binary.supplies,
                 )
             )
     return sorted(facts, key=lambda binary: -binary.samples)

@@ -51,16 +51,18 @@ class Instructions:
         return len(self.dso)
 
     @lazy
-    def symbols(self) -> Column:
-        return _symbols(self.locator, self.dso, self.offset)[0]
+    def functions(self) -> Column:
+        return _functions(self.locator, self.dso, self.offset)
 
     def describe(self, chosen: Column) -> Columns:
         locator, dsos, offsets = self.locator, self.dso[chosen], self.offset[chosen]
         symbols, symoffs = _symbols(locator, dsos, offsets)
+        functions = _functions(locator, dsos, offsets).tolist()
         return {
             "ip": addresses(self.ip[chosen]),
             "sym": names(None if own == NO_SYMBOL else locator.symbol_name(own) for own in symbols.tolist()),
             "symoff": numbers(symoffs, symbols != NO_SYMBOL),
+            "function": names(None if own == NO_SYMBOL else locator.function_name(own) for own in functions),
             "dso": names(locator.dsos[dso].short_name if dso else None for dso in dsos.tolist()),
             **source_columns(locator, dsos, offsets),
         }
@@ -69,6 +71,11 @@ class Instructions:
 def _symbols(locator: Locator, dsos: Column, offsets: Column) -> tuple[Column, Column]:
     ids, (symbols, symoffs, *_) = locator.symbols(dsos, offsets)
     return symbols.take(ids), symoffs.take(ids)
+
+
+def _functions(locator: Locator, dsos: Column, offsets: Column) -> Column:
+    ids, (functions,) = locator.functions(dsos, offsets)
+    return functions.take(ids)
 
 
 def source_columns(locator: Locator, dsos: Column, offsets: Column) -> Columns:

@@ -152,6 +152,7 @@ def open(
     vmlinux: Path | None = None,
     buildid_dir: Path | None = None,
     demangle: bool = True,
+    debuginfod: bool = False,
     pid: Numbers = None,
     tid: Numbers = None,
     cpu: Numbers = None,
@@ -181,7 +182,7 @@ def open(
     if time is not None:
         # Refused now, and not in the middle of some other library's query.
         parse_times(time, lambda: (0, 0))
-    paths = SearchPaths(**given, demangle=demangle)
+    paths = SearchPaths(**given, demangle=demangle, debuginfod=debuginfod)
     capture = OpenCapture.open(
         as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters)
     )

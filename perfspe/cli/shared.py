@@ -95,6 +95,13 @@ class ReadOptions:
     demangle: Annotated[bool, _symbols("--demangle/--no-demangle", text="Demangle C++ and Rust names.")] = (
         True
     )
+    debuginfod: Annotated[
+        bool, _symbols("--debuginfod", text="Fetch missing files from the servers in DEBUGINFOD_URLS.")
+    ] = False
+    source: Annotated[
+        str | None, _symbols("--source", text="Look for source files under this directory.", value="DIR")
+    ] = None
+    no_source: Annotated[bool, _symbols("--no-source", text="Read and show no source text.")] = False
     pid: Annotated[str | None, _filter("--pid", text="Only these processes.")] = None
     tid: Annotated[str | None, _filter("--tid", text="Only these threads.")] = None
     cpu: Annotated[str | None, _filter("-C", "--cpu", text="Only these CPUs, such as 0,4-7.")] = None
@@ -109,7 +116,16 @@ class ReadOptions:
     ] = None
 
     def options(self, imitation: Imitation = NO_IMITATION, relative_time: bool = False) -> Options:
-        paths = SearchPaths(self.symfs, self.kallsyms, self.vmlinux, self.buildid_dir, demangle=self.demangle)
+        paths = SearchPaths(
+            self.symfs,
+            self.kallsyms,
+            self.vmlinux,
+            self.buildid_dir,
+            demangle=self.demangle,
+            source=self.source,
+            quote_source=not self.no_source,
+            debuginfod=self.debuginfod,
+        )
         ids = parse_ids("--pid", self.pid), parse_ids("--tid", self.tid), parse_cpus(self.cpu)
         filters = Filters(
             *ids,

@@ -165,6 +165,9 @@ class Locator:
             functions[rows[indexes >= 0]] = dso << 32 | _UNNAMED | indexes[indexes >= 0]
         return [functions]
 
+    def has_symbol(self, function: int) -> bool:
+        return not function & _UNNAMED
+
     def function_name(self, function: int) -> str:
         """A symbol's name, or for a function that has none its binary and ELF address: libc.so.6+0x9c770."""
         if function == NO_SYMBOL or not function & _UNNAMED:

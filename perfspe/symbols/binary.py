@@ -1,6 +1,7 @@
 """What every kind of binary answers. Nothing is read before it is asked for."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ class Names(NamedTuple):
     """Whether these are only the symbols that the binary exports."""
 
 
-class Supplies(NamedTuple):
+@dataclass(frozen=True)
+class Supplies:
     """The file that supplies each thing that can be known of a binary, or None."""
 
     names: str | None = None
@@ -38,6 +40,9 @@ class Supplies(NamedTuple):
     exported_only: bool = False
     next_step: str | None = None
     """What would supply the rest."""
+
+    def files(self) -> dict[str, str | None]:
+        return {"names": self.names, "lines": self.lines, "types": self.types, "code": self.code}
 
 
 class Leads(NamedTuple):

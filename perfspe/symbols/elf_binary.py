@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -65,11 +66,15 @@ class ElfBinary(Binary):
         code = image if image and image.has_code else None
         paths = [file.path if file else None for file in (lines, types, code)]
         found = Supplies(self.found, paths[0], paths[1], paths[2], self._names.is_partial)
-        return found if all(found[:4]) else found._replace(next_step=self._next_step(found))
+        return found if all(found.files().values()) else replace(found, next_step=self._next_step(found))
 
     def elf_addresses(self, lookup_addresses: Column) -> Column:
-        if Quirk.FILE_LAYOUT in self._paths.quirks and not self.found:  # perf then knows no segments
-            return super().elf_addresses(lookup_addresses)
+        if Quirk.FILE_LAYOUT in self._paths.quirks and self.id.kind is BinaryKind.FILE:
+            # perf knows no layout without symbols, and takes a debug file's offset of .text for the binary's.
+            if not self.found or (image := self._files.image) is None:
+                return super().elf_addresses(lookup_addresses)
+            if not image.has_code and (text := image.section(b".text")):
+                return AddressMap(shift=text.offset - text.address).elf_addresses(lookup_addresses)
         return self._layout.elf_addresses(lookup_addresses)
 
     def load_bias(self, mapped: FileMap) -> int | None:

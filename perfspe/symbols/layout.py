@@ -166,7 +166,7 @@ def module_sections(module: ElfFile) -> dict[int, int]:
 
 
 def module_sections_as_filed(module: ElfFile) -> dict[int, int]:
-    """Where perf takes them to be: as far from .text as they are in the file."""
+    """Where perf takes .text and .init.text to be: as far apart as in the file. It names no other code."""
     first = text.offset if (text := module.section(b".text")) else 0
-    code = ((number, section) for number, section in enumerate(module.sections) if section.is_code)
+    code = (pair for pair in enumerate(module.sections) if pair[1].name in (b".text", b".init.text"))
     return {number: section.offset - first for number, section in code if section.offset >= first}

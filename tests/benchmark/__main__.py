@@ -9,10 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.benchmark import large_binary
 from tests.benchmark.measure import every_byte, first_lines, generated, median, packet_lines, report_rows, run
 
 PERFSPE = [sys.executable, "-m", "perfspe"]
-DEMO = Path(__file__).parents[2] / "testdata" / "demo" / "perf.data"
+ROOT = Path(__file__).parents[2]
+DEMO = ROOT / "testdata" / "demo" / "perf.data"
 SHAPES = (
     *("many-queues", "small-buffers", "one-buffer", "many-switches"),
     *("many-processes", "many-addresses", "many-symbols", "unpadded"),
@@ -151,6 +153,22 @@ class Benchmark:
                 met=(usual.seconds < 3 or title == PAGE) and large.peak_mib < 1024,
             )
 
+    def lines(self):
+        sysroot = self.options.sysroot or self.directory / "sysroot"
+        if not self.options.sysroot:
+            run(["bash", ROOT / ".ci" / "fetch-arm64", sysroot, "ceph-osd", "ceph-osd-dbg"])
+        capture = large_binary.write_capture(sysroot, self.directory / "osd.data")
+        words = ["report", "--stdio", "--itrace=i1i", "--sort", "srcline", "-i", capture, "--symfs", sysroot]
+        commands = [[*program, *words] for program in ([self.options.perf], PERFSPE)]
+        if not all(run(command, report_rows).output[0] for command in commands):
+            raise SystemExit("--sort srcline: a tool printed nothing")
+        rounds = [[run(command) for command in commands] for _ in range(self.options.runs)]
+        theirs, ours = (median(runs) for runs in zip(*rounds, strict=True))
+        ratio = theirs.seconds / ours.seconds
+        self.table("Command, on ceph-osd", "perf", "perfspe", "Ratio (goal: 2, under 1 GiB)")
+        met = ratio >= 2 and ours.peak_mib < 1024
+        self.row("`report --sort srcline`", cost(theirs), cost(ours), f"{ratio:.1f}", met=met)
+
     def python(self):
         self.table("Command, on a tenth of usual", "With the accelerator", "Without")
         for command, digest in (("report --stdio", report_rows), ("script", every_byte)):
@@ -164,11 +182,12 @@ def cost(result):
 
 
 def main():
-    parts = ("ratios", "growth", "shapes", "latency", "views", "python")
+    parts = ("ratios", "growth", "shapes", "latency", "views", "lines", "python")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--perf", default=os.environ.get("PERFSPE_TEST_PERF", "perf"), help="perf 7.3")
     parser.add_argument("--runs", type=int, default=3, help="timed runs behind each median")
     parser.add_argument("--scale", type=float, default=1, help="shrinks every capture, for a trial")
+    parser.add_argument("--sysroot", type=Path, help="holds arm64 ceph-osd and ceph-osd-dbg; else fetched")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     # An installed package has its bytecode compiled; a checkout gets it from this first run.

@@ -28,10 +28,15 @@ _UNSTABLE_IN_BINARY = re.compile(
 class Function(NamedTuple):
     binary: str
     name: str
+    place: str = ""
+    """For a function with no name, its binary and address. That means the same only within one `build_id`."""
+    build_id: bytes = b""
 
     @property
     def label(self) -> str:
         """A name that can stand alone."""
+        if self.place:
+            return self.place
         return f"[unnamed in {self.binary}]" if self.name == UNNAMED != self.binary else self.name
 
 
@@ -50,9 +55,20 @@ def matcher(old: Mapping[Function, int], new: Mapping[Function, int]) -> Callabl
         for binary in old_names.keys() & new_names.keys()
         if not old_names[binary] or not new_names[binary]
     }
-    return lambda function: Function(
-        renamed.get(function.binary, function.binary), UNNAMED if function.binary in pooled else function.name
-    )
+    placed = _builds(old) & _builds(new)
+    half_named = {binary for binary in pooled if old_names[binary] or new_names[binary]}
+
+    def common(function: Function) -> Function:
+        binary = renamed.get(function.binary, function.binary)
+        if function.build_id in placed and function.binary not in half_named:
+            return function._replace(binary=binary)
+        return Function(binary, UNNAMED if function.binary in pooled else function.name)
+
+    return common
+
+
+def _builds(samples: Mapping[Function, int]) -> set[bytes]:
+    return {function.build_id for function in samples if any(function.build_id)}
 
 
 def _by_binary(samples: Mapping[Function, int]) -> dict[str, Counter[str]]:

@@ -41,7 +41,7 @@ class _Functions:
 
     def add(self, rows: SpeRows) -> None:
         where = rows.location
-        self.profile.add(rows, [np.where(where.symbol == NO_SYMBOL, ~where.dso, where.symbol)])
+        self.profile.add(rows, [np.where(where.function == NO_SYMBOL, ~where.dso, where.function)])
 
     def merge(self, other: "_Functions") -> None:
         self.profile.merge(other.profile)
@@ -56,6 +56,11 @@ def function_profile(scan: Scan) -> Passes[FunctionProfile]:
 
 
 def _function(locator: Locator, key: int) -> Function:
-    """A key is a symbol, or the complement of the dso for code that has none."""
-    dso, name = (~key, UNNAMED) if key < 0 else (key >> 32, locator.symbol_name(key))
-    return stable_function(locator.dsos[dso].short_name, name)
+    """A key is a function, or the complement of the dso for code that lies in none."""
+    dso = locator.dsos[~key if key < 0 else key >> 32]
+    if key >= 0 and locator.has_symbol(key):
+        return stable_function(dso.short_name, locator.symbol_name(key))
+    unnamed = stable_function(dso.short_name, UNNAMED)
+    return (
+        unnamed if key < 0 else unnamed._replace(place=locator.function_name(key), build_id=dso.id.build_id)
+    )

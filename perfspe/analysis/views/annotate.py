@@ -33,21 +33,23 @@ class Listing:
 
 
 def hottest_functions(code: Code, top: int | None, order: Order = Order.OWN) -> list[int]:
-    """Symbols, by latency."""
-    symbols = code.instructions.symbols
-    return symbols[Ranking(code.profile, top, order, symbols, among=symbols != NO_SYMBOL).hottest].tolist()
+    """Functions, named or not, by latency."""
+    functions = code.instructions.functions
+    return functions[
+        Ranking(code.profile, top, order, functions, among=functions != NO_SYMBOL).hottest
+    ].tolist()
 
 
 def annotate(
     code: Code, name: str | None, top: int | None, around: int | None, order: Order = Order.OWN
 ) -> Listing:
     """The listing of the hottest function of that name, or of the hottest of all."""
-    symbols = hottest_functions(code, None if name else 1, order)
-    if not symbols:
+    functions = hottest_functions(code, None if name else 1, order)
+    if not functions:
         raise MissingDataError(_why_no_functions(code))
-    symbol, *others = _called(code, symbols, name) if name else symbols
+    function, *others = _called(code, functions, name) if name else functions
     note = f"{len(others) + 1} sampled functions have this name; this is the hottest, and --dsos chooses."
-    return listing(code, symbol, top, around, order, note if others else None)
+    return listing(code, function, top, around, order, note if others else None)
 
 
 def _why_no_functions(code: Code) -> str:
@@ -58,11 +60,13 @@ def _why_no_functions(code: Code) -> str:
     return f"no sample of {file} lies in a named function: {problem}"
 
 
-def _called(code: Code, symbols: list[int], wanted: str) -> list[int]:
-    spelled = [code.instructions.locator.symbol_name(symbol) for symbol in symbols]
+def _called(code: Code, functions: list[int], wanted: str) -> list[int]:
+    spelled = [code.instructions.locator.function_name(function) for function in functions]
     without_parameters = [name.rpartition("(")[0] or name for name in spelled]
     for spelling in (spelled, without_parameters):
-        if matches := [symbol for symbol, name in zip(symbols, spelling, strict=True) if name == wanted]:
+        if matches := [
+            function for function, name in zip(functions, spelling, strict=True) if name == wanted
+        ]:
             return matches
     holding = [name for name in spelled if wanted.lower() in name.lower()]
     near = list(dict.fromkeys(get_close_matches(wanted, without_parameters) + holding))[:3]
@@ -72,7 +76,7 @@ def _called(code: Code, symbols: list[int], wanted: str) -> list[int]:
 
 def listing(
     code: Code,
-    symbol: int,
+    function: int,
     top: int | None,
     around: int | None,
     order: Order = Order.OWN,
@@ -83,10 +87,10 @@ def listing(
     `around` cuts a long function to the neighbourhoods of that many.
     """
     instructions, locator = code.instructions, code.instructions.locator
-    dso, index = divmod(symbol, 1 << 32)
+    dso = function >> 32
     binary = locator.binary(dso)
-    start, end = int(binary.symbols.starts[index]), int(binary.symbols.ends[index])
-    is_member = instructions.symbols == symbol
+    start, end = locator.function_extent(function)
+    is_member = instructions.functions == function
     members = Ranking(code.profile, top, order, among=is_member).hottest
     sampled = instructions.offset[members]
     whole = instructions.offset[is_member]
@@ -102,9 +106,7 @@ def listing(
     row_of[members] = offsets.searchsorted(instructions.offset[members])
     figures = Figures(code.profile, code.basis, row_of, len(offsets), latency_totals(code.profile, is_member))
     overall = Figures(code.profile, code.basis, is_member - 1, 1)
-    function = Table(overall.latency() | cause(overall) | overall.per_thousand() | overall.estimates()).rows[
-        0
-    ]
+    totals = Table(overall.latency() | cause(overall) | overall.per_thousand() | overall.estimates()).rows[0]
     columns = {
         "ip": addresses(offsets - sampled[:1] + instructions.ip[members[:1]]),
         "elf_address": addresses(binary.elf_addresses(offsets)),
@@ -119,8 +121,13 @@ def listing(
         **figures.estimates(),
     }
     notes = joined_notes(note, None if texts else _NO_CODE, latency_note(code.profile))
-    named = {"sym": locator.symbol_name(symbol), "dso": locator.dsos[dso].short_name}
-    return Listing(named | function, Table(columns, len(whole), notes))
+    name = locator.function_name(function)
+    named = {
+        "sym": name if locator.has_symbol(function) else None,
+        "function": name,
+        "dso": locator.dsos[dso].short_name,
+    }
+    return Listing(named | totals, Table(columns, len(whole), notes))
 
 
 def _near(offsets: Column, sampled: Column) -> Column:

@@ -11,7 +11,9 @@ from perfspe.analysis.views.code import Code
 from perfspe.arrays import Column
 from perfspe.columns.table import Table
 
-_NO_LINES = "No source lines were found, so these are functions; build with -g, or give --symfs."
+_NO_LINES = (
+    "No source lines were found, so these are functions; perfspe info says what is missing, such as -g."
+)
 
 
 class By(StrEnum):
@@ -49,11 +51,11 @@ def _keys(code: Code, by: By) -> list[Column]:
     if by == By.DSO:
         return [instructions.dso]
     if by == By.SYM:
-        return [instructions.dso, instructions.symbols]
+        return [instructions.dso, instructions.functions]
     found = [
         line[:2] if line else ("", 0)
         for line in instructions.locator.lines(instructions.dso, instructions.offset)
     ]
     ranks = {line: rank for rank, line in enumerate(sorted({("", 0), *found}))}
     lines = np.array([ranks[line] for line in found], np.int64)
-    return [lines, instructions.dso, np.where(lines, 0, instructions.symbols)]
+    return [lines, instructions.dso, np.where(lines, 0, instructions.functions)]

@@ -36,6 +36,7 @@ class Overview:
     sharing: Table | str
     branches: Table | str
     heat_map: HeatMap
+    quoted_files: list[str]
 
 
 def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
@@ -47,7 +48,7 @@ def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
 
 def overview(scan: Scan, top: int | None) -> Overview:
     top = top or _ROWS
-    code, *views = run_together(
+    code, data, shared, branching, heat = run_together(
         scan,
         profile_code(scan),
         _or_reason(memory(scan, top)),
@@ -57,4 +58,5 @@ def overview(scan: Scan, top: int | None) -> Overview:
     )
     tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
     listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
-    return Overview(summarize(scan), findings(scan), *tables, listings, *views)
+    quoted = scan.machine.locator.quoted_files()
+    return Overview(summarize(scan), findings(scan), *tables, listings, data, shared, branching, heat, quoted)

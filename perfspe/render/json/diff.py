@@ -5,6 +5,7 @@ from typing import Any
 
 from perfspe.analysis.diff.compare import Change, Comparison, FunctionChanges
 from perfspe.analysis.diff.gate import Failure
+from perfspe.analysis.diff.names import Function
 from perfspe.render.json.report import summary_json
 
 
@@ -15,16 +16,18 @@ def diff_json(comparison: Comparison, top: int | None, failed: Sequence[Failure]
         "tests": comparison.tests,
         "total": _metrics(comparison.total),
         "rows": [
-            {"sym": row.function.name, "dso": row.function.binary, "significant": row.is_significant}
-            | _metrics(row)
+            _naming(row.function) | {"significant": row.is_significant} | _metrics(row)
             for row in comparison.rows[:top]
         ],
         "failures": [
-            {"rule": str(rule), "sym": function.name, "dso": function.binary, "metric": change.measure.name}
-            | _change(change)
+            {"rule": str(rule), **_naming(function), "metric": change.measure.name} | _change(change)
             for rule, function, change in failed
         ],
     }
+
+
+def _naming(function: Function) -> dict[str, Any]:
+    return {"sym": function.name, "function": function.place or function.name, "dso": function.binary}
 
 
 def _metrics(row: FunctionChanges) -> dict[str, Any]:

@@ -141,5 +141,5 @@ def stats_text(file: PerfFile) -> str:
     return "\n".join(lines) + "\n"
 
 
-def build_id_text(listed: dict[str, bytes]) -> str:
-    return "".join(f"{build_id.hex():40} {name}\n" for name, build_id in sorted(listed.items()))
+def build_id_text(listed: set[tuple[str, bytes]]) -> str:
+    return "".join(f"{build_id.hex():40} {name}\n" for name, build_id in sorted(listed))

@@ -1,5 +1,6 @@
 """`info`, for the terminal and as JSON."""
 
+import os
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,8 @@ from perfspe.analysis.inspection import EventFacts, Inspection
 from perfspe.capture.sampling import filters_among, terms_text
 from perfspe.render.json.report import summary_json
 from perfspe.render.terminal.console import Heading, print_labelled, print_summary, print_table
+from perfspe.symbols import Supplies
+from perfspe.symbols.files import shown
 
 _STYLES = {"loss": "bold red", "warning": "yellow", "note": "cyan"}
 
@@ -28,6 +31,18 @@ def _event_text(event: EventFacts) -> str:
         facts += terms_text(event.spe_terms).split(",") if event.spe_terms else []
         facts += [] if filters_among(event.spe_terms) else ["no filters"]
     return f"{event.name}  ({', '.join(facts)})"
+
+
+def _supplies_text(supplies: Supplies) -> str:
+    by_file: dict[str | None, list[str]] = {}
+    for thing, path in supplies.files().items():
+        is_partial = thing == "names" and supplies.exported_only
+        by_file.setdefault(path, []).append("exported names" if is_partial else thing)
+    lacks = by_file.pop(None, [])
+    lines = [f"{', '.join(things)} from {shown(path or '')}" for path, things in by_file.items()]
+    if lacks:
+        lines.append(f"no {', '.join(lacks)}" + (f": {supplies.next_step}" if supplies.next_step else ""))
+    return "\n".join(lines)
 
 
 def print_info(console: Console, found: Inspection) -> None:
@@ -77,6 +92,11 @@ def print_info(console: Console, found: Inspection) -> None:
             for own in found.binaries
         ]
         print_table(console, headings, rows)
+        title("What is known of each binary")
+        entries = [
+            (Text(os.path.basename(own.path), "bold"), _supplies_text(own.supplies)) for own in found.binaries
+        ]
+        print_labelled(console, entries)
     title("Health")
     entries = [
         (

@@ -74,13 +74,15 @@ _MISS_RATES = {
 _PID = ViewColumn("pid", "Pid", ID, spare=3)
 _SUBJECTS = {
     By.IP: ("Instructions", [_INSTRUCTION, _LINE, _OBJECT]),
-    By.SYM: ("Functions", [_named("sym", "Function"), replace(_OBJECT, spare=1)]),
+    By.SYM: ("Functions", [_named("function", "Function"), replace(_OBJECT, spare=1)]),
     By.DSO: ("Binaries", [_named("dso", "Object")]),
     By.SRCLINE: (
         "Source lines",
         [
-            ViewColumn("srcline", "Line", NAME, derive=lambda row: row["srcline"] or row["sym"] or _UNKNOWN),
-            ViewColumn("sym", "Function", NAME, spare=1),
+            ViewColumn(
+                "srcline", "Line", NAME, derive=lambda row: row["srcline"] or row["function"] or _UNKNOWN
+            ),
+            ViewColumn("function", "Function", NAME, spare=1),
             _OBJECT,
         ],
     ),
@@ -259,7 +261,7 @@ def branch_section(table: Table) -> Panel:
 
 def listing_section(listing: Listing, order: Order = Order.OWN) -> Panel:
     function, latency = listing.function, _Latency(order)
-    title = f"{function['sym']} in {function['dso']}: {counted(function['samples'], 'sample')}"
+    title = f"{function['function']} in {function['dso']}: {counted(function['samples'], 'sample')}"
     if latency.share.value(function) is not None:
         title += (
             f", {latency.total.text(function)} cycles, {latency.share.text(function)} of all {latency.name}"

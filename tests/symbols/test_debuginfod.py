@@ -1,0 +1,131 @@
+"""Against Debian's debuginfod, and against servers that misbehave. Each starts here, on a free port."""
+
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.symbols.recording import BASE, UNKNOWN, Session
+from tests.symbols.tools import BUILD_ID, CROSS, OTHER_BUILD_ID, functions, library, nm, run
+
+CACHED = f".cache/debuginfod_client/{BUILD_ID.hex()}"
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in ("URLS", "CACHE_PATH", "TIMEOUT", "MAXTIME", "MAXSIZE"):
+        monkeypatch.delenv(f"DEBUGINFOD_{name}", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def session(tmp_path: Path) -> Session:
+    """Of a library that is gone from its recorded path. Its two halves are in `served`."""
+    path, session = library(tmp_path / "build/app", functions("work")), Session(tmp_path)
+    (tmp_path / "served").mkdir()
+    run(CROSS + "objcopy", "--only-keep-debug", path, tmp_path / "served/app.debug")
+    run(CROSS + "objcopy", "--strip-all", path, tmp_path / "served/app")
+    session.load(path, "/srv/gone", build_id=BUILD_ID)
+    session.sample(BASE + nm(path)["work"])
+    return session
+
+
+@contextmanager
+def real_server(home: Path):
+    if not shutil.which("debuginfod"):
+        pytest.skip("debuginfod is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = ["debuginfod", "-p", str(port), "-d", home / "index.sqlite", "-F", home / "served"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(600):
+                with suppress(OSError):
+                    for kind in ("debuginfo", "executable"):
+                        urlopen(f"http://127.0.0.1:{port}/buildid/{BUILD_ID.hex()}/{kind}", timeout=5).close()
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@contextmanager
+def stand_in(body: bytes, status: int = 200, claimed: int | None = None):
+    """Yields its URL, and the list of the paths that it is asked for."""
+    asked = []
+
+    class Answer(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            asked.append(self.path)
+            self.send_response_only(status)
+            self.send_header("Content-Length", str(claimed or len(body)))
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Answer) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
+
+
+def test_names_lines_and_code_from_a_real_server(tmp_path: Path, session: Session, monkeypatch) -> None:
+    with real_server(tmp_path) as url, stand_in(b"", 404) as (empty, _):
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"{empty} {url}/")
+        done = session.run("annotate", "--json", "--debuginfod")
+    assert (done.json["sym"], done.json["rows"][0]["srcline"], done.err) == ("work", "app.c:3", "")
+    assert done.json["rows"][-1]["text"] == "ret"
+    for kind, name in ("debuginfo", "app.debug"), ("executable", "app"):
+        assert (tmp_path / CACHED / kind).read_bytes() == (tmp_path / "served" / name).read_bytes()
+    assert session.names("--debuginfod") == ["work+0x0"]
+
+
+def test_no_server_is_asked_unless_told(tmp_path: Path, session: Session, monkeypatch) -> None:
+    with stand_in((tmp_path / "build/app").read_bytes()) as (url, asked):
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        assert (session.names(), asked) == ([UNKNOWN], [])
+        assert session.names("--debuginfod") == ["work+0x0"]
+        assert asked == [f"/buildid/{BUILD_ID.hex()}/debuginfo"]
+
+
+@pytest.mark.parametrize("fault", ["another build", "cut short", "error 503", "DEBUGINFOD_MAXSIZE"])
+def test_bad_answer_is_reported_and_not_kept(
+    tmp_path: Path, session: Session, monkeypatch, fault: str
+) -> None:
+    build_id = OTHER_BUILD_ID if fault == "another build" else BUILD_ID
+    body = library(tmp_path / "sent", functions("work"), build_id=build_id).read_bytes()
+    monkeypatch.setenv("DEBUGINFOD_MAXSIZE", "1000" if "MAXSIZE" in fault else "0")
+    with stand_in(body, 503 if "503" in fault else 200, len(body) + (fault == "cut short")) as (url, _):
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        done = session.script("--debuginfod")
+    assert UNKNOWN in done.out
+    assert fault in done.err
+    assert not list((tmp_path / CACHED).glob("*"))
+
+
+def test_silent_server_is_given_up_once(session: Session, monkeypatch) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+        assert "timed out" in session.script("--debuginfod").err
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+
+
+@pytest.mark.parametrize("urls", ["", "file:///tmp", "127.0.0.1"])
+def test_option_needs_servers(session: Session, monkeypatch, urls: str) -> None:
+    monkeypatch.setenv("DEBUGINFOD_URLS", urls)
+    assert "DEBUGINFOD_URLS" in session.run("report", "--debuginfod", code=2).err
