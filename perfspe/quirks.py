@@ -143,6 +143,10 @@ class Quirk(Enum):
         "The mangled name, where the other would pass 64 KiB",
         not_imitated="a name of 230 bytes can take gigabytes",
     )
+    WHOLE_SYMBOLS = Difference(
+        "selects a C++ function with `-S` only by its whole name",
+        "Also without parameters and template arguments",
+    )
     NESTED_SYMBOLS = Difference(
         "takes either of two symbols that lie one inside the other, by the shape of a tree",
         "The same one in a binary of up to 100,000 symbols; in a larger one, the inner symbol",
@@ -227,7 +231,7 @@ class Quirk(Enum):
     )
     CALL_CHAINS = Difference(
         "adds inlined frames to call chains, unwinds `--call-graph dwarf` stacks, and sums chains",
-        "The recorded frames only, and self overhead",
+        "The recorded frames only, and self overhead. `script --inline` shows the sampled instruction's own",
         not_imitated=_NO_SUCH_FEATURE,
         avoided="perf gets --no-inline and -g none, and -G for a capture with stack dumps",
     )

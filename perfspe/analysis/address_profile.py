@@ -12,10 +12,12 @@ from perfspe.analysis.summary import summarize
 from perfspe.capture.scan import Scan
 from perfspe.locate.locations import NO_SYMBOL, Locations
 from perfspe.locate.locator import Locator
-from perfspe.symbols import BinaryKind
+from perfspe.symbols import BinaryKind, Frames
 
 _EVENTS = ("l1d-miss", "llc-miss", "tlb-miss", "mispredict")
-_UNITS = {"samples": "count", "latency": "cycles"} | dict.fromkeys(_EVENTS, "count")
+_UNITS = (
+    {"samples": "count", "latency": "cycles"} | dict.fromkeys(_EVENTS, "count") | {"own-latency": "cycles"}
+)
 
 
 class Mapping(NamedTuple):
@@ -32,6 +34,7 @@ class Site(NamedTuple):
     address: int
     mapping: Mapping | None
     function: str | None
+    frames: Frames
     values: list[int]
 
 
@@ -48,7 +51,7 @@ class AddressProfile:
 def address_profile(scan: Scan) -> AddressProfile:
     groups, locator = GroupBy("map", "ip"), scan.machine.locator
     for rows in scan.records(ordered=False):
-        events = {name: rows.spe.event(name) for name in _EVENTS}
+        events = {name: rows.spe.event(name) for name in _EVENTS} | {"own-latency": rows.spe.own_lat}
         groups.add([rows.location.map, rows.ip], samples=1, latency=rows.spe.lat, **events)
     order = np.lexsort((groups.key("ip"), groups.key("map")))
     where = Locations(locator, groups.key("ip")[order].view(np.uint64), groups.key("map")[order])
@@ -56,7 +59,7 @@ def address_profile(scan: Scan) -> AddressProfile:
     function = cache(lambda symbol: None if symbol == NO_SYMBOL else locator.symbol_name(symbol))
     values = np.stack([groups.sum(name)[order] for name in _UNITS], axis=1).tolist()
     places = map(mapping, where.map.tolist()), map(function, where.symbol.tolist())
-    sites = list(map(Site, where.address.tolist(), *places, values))
+    sites = list(map(Site, where.address.tolist(), *places, locator.frames(where.dso, where.offset), values))
     samples = Counter[Mapping]()
     for site in sites:
         if site.mapping:

@@ -134,14 +134,17 @@ class Figures:
         }
 
     def main_source(self) -> Columns:
-        """The known source that served the most loads."""
+        """The known source that served the most loads, and the one whose loads cost the most."""
         known, column = np.unique(
             np.append(0, NAME_OF_SOURCE.take(self.outcomes.source)), return_inverse=True
         )
         is_known_load = self.outcomes.is_a(Class.LOAD) & (column[1:] > 0)
         loads = self.by_column(column[1:], self.samples * is_known_load, len(known))
+        # The samples decide where there are no latencies.
+        costs = self.by_column(column[1:], self.own_lat * is_known_load, len(known)) + loads
         most = loads.max(axis=1)
         return {
             "source": source_names(known.take(loads.argmax(axis=1))),
             "source_samples": numbers(most, most),
+            "costliest_source": source_names(known.take(costs.argmax(axis=1))),
         }

@@ -4,20 +4,27 @@ An instruction is an offset in a binary, whichever process ran it. With no binar
 """
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.tables import addresses, names, numbers
+from perfspe.analysis.tables import addresses, names, numbers, symbols
 from perfspe.arrays import Column, Mask
 from perfspe.columns.batch import lazy
 from perfspe.columns.table import Columns
 from perfspe.locate.locations import KERNEL_HALF, NO_SYMBOL, Locations
 from perfspe.locate.locator import Locator
+from perfspe.samples.debug_facts import DebugFacts
+from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
-from perfspe.symbols import BinaryKind
+from perfspe.symbols import BinaryKind, Frame
+
+if TYPE_CHECKING:
+    from perfspe.locate.data_fields import NamedField
 
 INSTRUCTION_KEYS = ("code_owner", "code_offset")
+_MOST_FIELDS = 1000
 
 
 @lru_cache(maxsize=2)
@@ -39,8 +46,8 @@ def instruction_keys(rows: Rows, where: Locations | None = None) -> tuple[list[C
 class Instructions:
     """The instruction of each group of a finished group-by."""
 
-    def __init__(self, locator: Locator, groups: GroupBy) -> None:
-        self.locator = locator
+    def __init__(self, machine: Machine, groups: GroupBy) -> None:
+        self.locator, self.debug = machine.locator, machine.debug
         owners = groups.key("code_owner")
         self.dso: Column = np.where(owners < 0, ~owners & 0xFFFF_FFFF, owners)
         self.offset = groups.key("code_offset").view(np.uint64)
@@ -56,21 +63,30 @@ class Instructions:
 
     def describe(self, chosen: Column) -> Columns:
         locator, dsos, offsets = self.locator, self.dso[chosen], self.offset[chosen]
-        symbols, symoffs = _symbols(locator, dsos, offsets)
+        found, symoffs = _symbols(locator, dsos, offsets)
         functions = _functions(locator, dsos, offsets).tolist()
         return {
             "ip": addresses(self.ip[chosen]),
-            "sym": names(None if own == NO_SYMBOL else locator.symbol_name(own) for own in symbols.tolist()),
-            "symoff": numbers(symoffs, symbols != NO_SYMBOL),
-            "function": names(None if own == NO_SYMBOL else locator.function_name(own) for own in functions),
+            "sym": symbols(None if own == NO_SYMBOL else locator.symbol_name(own) for own in found.tolist()),
+            "symoff": numbers(symoffs, found != NO_SYMBOL),
+            "function": symbols(
+                None if own == NO_SYMBOL else locator.function_name(own) for own in functions
+            ),
             "dso": names(locator.dsos[dso].short_name if dso else None for dso in dsos.tolist()),
-            **source_columns(locator, dsos, offsets),
+            **source_columns(self.debug, dsos, offsets),
         }
+
+    def line_keys(self, lines: list[Frame | None]) -> list[Column]:
+        """What joins the instructions of a line. Those with no line are joined by function."""
+        found = [line[:2] if line else ("", 0) for line in lines]
+        ranks = {line: rank for rank, line in enumerate(sorted({("", 0), *found}))}
+        numbered = np.array([ranks[line] for line in found], np.int64)
+        return [numbered, self.dso, np.where(numbered, 0, self.functions)]
 
 
 def _symbols(locator: Locator, dsos: Column, offsets: Column) -> tuple[Column, Column]:
-    ids, (symbols, symoffs, *_) = locator.symbols(dsos, offsets)
-    return symbols.take(ids), symoffs.take(ids)
+    ids, (found, symoffs, *_) = locator.symbols(dsos, offsets)
+    return found.take(ids), symoffs.take(ids)
 
 
 def _functions(locator: Locator, dsos: Column, offsets: Column) -> Column:
@@ -78,14 +94,42 @@ def _functions(locator: Locator, dsos: Column, offsets: Column) -> Column:
     return functions.take(ids)
 
 
-def source_columns(locator: Locator, dsos: Column, offsets: Column) -> Columns:
-    lines = locator.lines(dsos, offsets)
-    pairs = list(zip(dsos.tolist(), lines, strict=True))
-    texts = {(dso, line): locator.binary(dso).source_text(line) for dso, line in set(pairs) if line}
+def source_columns(debug: DebugFacts, dsos: Column, offsets: Column) -> Columns:
+    locator = debug.locator
+    kinds = {
+        ("user_line", "user_path", "user_text"): debug.own_frames(dsos, offsets),
+        ("srcline", "src_path", "src_text"): [
+            frames[0] if frames else None for frames in locator.frames(dsos, offsets)
+        ],
+    }
+    columns: Columns = {}
+    for (line_key, path_key, text_key), lines in kinds.items():
+        pairs = list(zip(dsos.tolist(), lines, strict=True))
+        texts = {(dso, line): locator.binary(dso).source_text(line) or "" for dso, line in set(pairs) if line}
+        columns[line_key] = names(line.srcline if line else None for line in lines)
+        columns[path_key] = names(line.path if line else None for line in lines)
+        columns[text_key] = names(texts[dso, line].strip() or None if line else None for dso, line in pairs)
+    return columns
+
+
+def touched_fields(
+    debug: DebugFacts, dsos: Column, offsets: Column, is_access: Mask
+) -> list["NamedField | None"]:
+    """Following the data flow is slow, so only the first accesses are looked into."""
+    wanted = np.flatnonzero(is_access & (dsos != 0))[:_MOST_FIELDS]
+    fields: list[NamedField | None] = [None] * len(dsos)
+    if any(debug.locator.binary(dso).debug_files for dso in set(dsos[wanted].tolist())):
+        from perfspe.locate.data_fields import named_field
+
+        for row, answer in zip(
+            wanted.tolist(), debug.fields.accesses(dsos[wanted], offsets[wanted]), strict=True
+        ):
+            fields[row] = named_field(answer)
+    return fields
+
+
+def field_columns(fields: list["NamedField | None"]) -> Columns:
     return {
-        "srcline": names(line.srcline if line else None for line in lines),
-        "src_path": names(line.path if line else None for line in lines),
-        "src_text": names(
-            (text := texts[dso, line]) and text.strip() if line else None for dso, line in pairs
-        ),
+        "type": symbols(field.type if field else None for field in fields),
+        "field": names(field.field if field else None for field in fields),
     }

@@ -31,6 +31,10 @@ def names(texts: Iterable[str | None]) -> Values:
     return Values(Type.NAME, list(texts))
 
 
+def symbols(texts: Iterable[str | None]) -> Values:
+    return Values(Type.SYMBOL, list(texts))
+
+
 def ratio(parts: Column, wholes: Column | int, digits: int = 6) -> Values:
     wholes = np.broadcast_to(wholes, parts.shape)
     return numbers((parts / np.maximum(wholes, 1)).round(digits), wholes)

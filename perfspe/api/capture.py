@@ -153,6 +153,7 @@ def open(
     buildid_dir: Path | None = None,
     demangle: bool = True,
     debuginfod: bool = False,
+    own_code: Names = None,
     pid: Numbers = None,
     tid: Numbers = None,
     cpu: Numbers = None,
@@ -182,7 +183,9 @@ def open(
     if time is not None:
         # Refused now, and not in the middle of some other library's query.
         parse_times(time, lambda: (0, 0))
-    paths = SearchPaths(**given, demangle=demangle, debuginfod=debuginfod)
+    paths = SearchPaths(
+        **given, demangle=demangle, debuginfod=debuginfod, own_code=tuple(as_names("own_code", own_code))
+    )
     capture = OpenCapture.open(
         as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters)
     )

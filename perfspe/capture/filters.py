@@ -11,8 +11,10 @@ from perfspe.arrays import Column, Mask
 from perfspe.columns.numbering import per_distinct
 from perfspe.errors import OptionError
 from perfspe.locate.locations import NO_SYMBOL
+from perfspe.quirks import Quirk
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
+from perfspe.symbols.short_names import spellings
 from perfspe.text import printable
 
 _LAST = (1 << 64) - 1
@@ -146,7 +148,11 @@ class NameFilter:
         return not {dso.name, dso.short_name, printable(dso.id.path)}.isdisjoint(self._filters.dsos)
 
     def _keeps_symbol(self, symbol: int) -> bool:
-        return symbol != NO_SYMBOL and self._machine.locator.symbol_name(symbol) in self._filters.symbols
+        if symbol == NO_SYMBOL:
+            return False
+        name = self._machine.locator.symbol_name(symbol)
+        accepted = [name] if Quirk.WHOLE_SYMBOLS in self._machine.imitation else spellings(name)
+        return any(spelling in self._filters.symbols for spelling in accepted)
 
     def keeps(self, rows: Rows) -> Mask:
         filters, kept = self._filters, np.ones(len(rows), bool)

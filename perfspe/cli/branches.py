@@ -17,4 +17,4 @@ def branches(capture: FileOptions, read: ReadOptions, top: Top = None, as_json: 
     sites, targets = _JSON_LIMITS if as_json else _LIMITS
     with opened(capture.path, read) as scan:
         table = run(scan, analyse(scan, top or sites, targets))
-    show(summarize(scan), [branch_section(table)], as_json)
+    show(summarize(scan), [branch_section(table)], as_json, read)

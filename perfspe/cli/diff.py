@@ -64,7 +64,7 @@ def diff(
         elif markdown:
             write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
         else:
-            write_text(_table(comparison, top or _USUAL_TOP))
+            write_text(_table(comparison, top or _USUAL_TOP, read.full_names))
     if mismatch := filter_mismatch(comparison):
         say("warning", f"{mismatch}, so their samples are not alike")
     for rule in (rule for rule in rules if rule.measure in comparison.untested):
@@ -82,11 +82,11 @@ def _profile(path: str, read: ReadOptions, symfs: str | None) -> FunctionProfile
         return run(scan, function_profile(scan))
 
 
-def _table(comparison: Comparison, top: int) -> str:
+def _table(comparison: Comparison, top: int, full_names: bool) -> str:
     from perfspe.render.terminal.console import make_console
     from perfspe.render.terminal.diff import print_diff
 
     console = make_console()
     with console.capture() as captured:
-        print_diff(console, comparison, top)
+        print_diff(console, comparison, top, full_names)
     return captured.get()

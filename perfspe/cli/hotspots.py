@@ -16,15 +16,18 @@ _ROWS, _JSON_ROWS = 15, 100_000
 def hotspots(
     capture: FileOptions,
     read: ReadOptions,
-    by: Annotated[By, option("--by", text="What a row is; ip, an instruction, by default.")] = By.IP,
+    by: Annotated[
+        By, option("--by", text="What a row is; ip, an instruction, by default. line is your own.")
+    ] = By.IP,
     order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
 ) -> None:
     """Rank instructions by their own latency, and say why each stalls.
 
-    Example: perfspe hotspots perf.data --by srcline
+    Example: perfspe hotspots perf.data --by line
     """
     with opened(capture.path, read) as scan:
-        table = rank(run(scan, profile_code(scan)), by, top or (_JSON_ROWS if as_json else _ROWS), order)
-    show(summarize(scan), [hotspot_section(table, by, order)], as_json, by=by.value)
+        code = run(scan, profile_code(scan, by.split_key))
+        table = run(scan, rank(code, by, top or (_JSON_ROWS if as_json else _ROWS), order))
+    show(summarize(scan), [hotspot_section(table, by, order)], as_json, read, by=by.value)

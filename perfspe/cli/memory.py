@@ -29,4 +29,4 @@ def memory(
             scan, analyse(scan, top or (_JSON_ROWS if as_json else _ROWS), page_size, line_size, order)
         )
     sizes = {"page_size": page_size, "line_size": line_size}
-    show(summarize(scan), memory_sections(result, order), as_json, **sizes)
+    show(summarize(scan), memory_sections(result, order), as_json, read, **sizes)

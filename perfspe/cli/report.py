@@ -151,7 +151,7 @@ def report(
         from perfspe.render.terminal.console import make_console
         from perfspe.render.terminal.report import print_report
 
-        print_report(make_console(), summarize(scan), result)
+        print_report(make_console(), summarize(scan), result, read.full_names)
 
 
 def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
@@ -168,7 +168,7 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
         )
     with opened(path, read) as scan:
         found = overview(scan, top)
-    page = html_page(found)
+    page = html_page(found, read.full_names)
     if destination == "-":
         write_text(page)
     else:

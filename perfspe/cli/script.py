@@ -26,8 +26,8 @@ def script(
     hide_chains: Annotated[
         bool, option("-G", "--hide-call-graph", text="Leave out recorded call chains.")
     ] = False,
-    no_inline: Annotated[
-        bool, option("--no-inline", text="As always: call chains have no inlined frames.")
+    inline: Annotated[
+        bool, option("--inline/--no-inline", text="Print the instruction's inlined frames below each sample.")
     ] = False,
     maps: Annotated[bool, option("--show-mmap-events", text="Print mappings too.")] = False,
     tasks: Annotated[bool, option("--show-task-events", text="Print forks, exits and names too.")] = False,
@@ -54,7 +54,7 @@ def script(
         *(Record.LOST,) * lost,
     ]
     field_list, time_format = FieldList.parse(fields or ()), TimeFormat(ns, reltime)
-    request = Script(field_list, time_format, not hide_chains, sys.stdout.isatty())
+    request = Script(field_list, time_format, not hide_chains, sys.stdout.isatty(), inline=inline)
     by_record = field_list.is_table and perf.synthesis is None and "event" not in field_list.typed
     itrace = None if by_record else perf.synthesis or Itrace()
     counters = any(FIELDS[name].counter_mark for name in field_list.typed)

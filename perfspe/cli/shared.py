@@ -102,6 +102,13 @@ class ReadOptions:
         str | None, _symbols("--source", text="Look for source files under this directory.", value="DIR")
     ] = None
     no_source: Annotated[bool, _symbols("--no-source", text="Read and show no source text.")] = False
+    own_code: Annotated[
+        list[str] | None,
+        _symbols("--own-code", text="Source under this path is yours. May be repeated.", value="PREFIX"),
+    ] = None
+    full_names: Annotated[
+        bool, _symbols("--full-names", text="Do not shorten C++ and Rust names in tables.")
+    ] = False
     pid: Annotated[str | None, _filter("--pid", text="Only these processes.")] = None
     tid: Annotated[str | None, _filter("--tid", text="Only these threads.")] = None
     cpu: Annotated[str | None, _filter("-C", "--cpu", text="Only these CPUs, such as 0,4-7.")] = None
@@ -125,6 +132,7 @@ class ReadOptions:
             source=self.source,
             quote_source=not self.no_source,
             debuginfod=self.debuginfod,
+            own_code=tuple(self.own_code or ()),
         )
         ids = parse_ids("--pid", self.pid), parse_ids("--tid", self.tid), parse_cpus(self.cpu)
         filters = Filters(

@@ -16,6 +16,8 @@ class Type(Enum):
     """Nanoseconds."""
     FLAG = auto()
     NAME = auto()
+    SYMBOL = auto()
+    """The name of a function or a type, which a renderer may shorten."""
     EVENTS = auto()
     """A record's event bits."""
     SPOT = auto()

@@ -4,11 +4,12 @@ import gzip
 from collections.abc import Iterator
 from functools import cache
 
-from perfspe.analysis.address_profile import AddressProfile, Mapping
+from perfspe.analysis.address_profile import AddressProfile, Mapping, Site
 from perfspe.columns.numbering import Catalog
 
 _SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = range(1, 7)
 _DURATION, _DEFAULT_SAMPLE_TYPE = 10, 14
+_LINE_OF_LOCATION = 4
 
 
 def _varint(value: int) -> bytes:
@@ -37,22 +38,38 @@ def pprof_bytes(profile: AddressProfile) -> bytes:
     return gzip.compress(b"".join(_profile_fields(profile)), 6, mtime=0)
 
 
+def _lines(site: Site) -> list[tuple[str, str, int]]:
+    """The function, file and line of each frame, innermost first. The outermost is named by its symbol."""
+    lines = [
+        (frame.function or site.function or "[unknown]", frame.path, frame.line) for frame in site.frames
+    ]
+    if site.function is None:
+        return lines
+    _, path, line = lines[-1] if lines else ("", "", 0)
+    return [*lines[:-1], (site.function, path, line)]
+
+
 def _profile_fields(profile: AddressProfile) -> Iterator[bytes]:
     # In each table, number 0 stands for "none".
-    strings, functions = Catalog(""), Catalog[str | None](None)
+    strings, functions = Catalog(""), Catalog(("", ""))
     mappings = Catalog[Mapping | None](None, *profile.mappings)
     for name, unit in profile.units.items():
         yield _field(_SAMPLE_TYPE, _message(strings.number(name), strings.number(unit)))
     for number, site in enumerate(profile.sites, 1):
-        line = None if site.function is None else _message(functions.number(site.function))
-        yield _field(_LOCATION, _message(number, mappings.number(site.mapping), site.address, line))
+        location = _message(number, mappings.number(site.mapping), site.address)
+        for name, path, line in _lines(site):
+            location += _field(_LINE_OF_LOCATION, _message(functions.number((name, path)), line))
+        yield _field(_LOCATION, location)
         yield _field(_SAMPLE, _message(_varint(number), b"".join(map(_varint, site.values))))
+    with_lines = {site.mapping for site in profile.sites if site.frames}
     for number, own in enumerate(profile.mappings, 1):
         names = strings.number(own.path), strings.number(own.build_id)
-        yield _field(_MAPPING, _message(number, own.start, own.end, own.offset, *names, own.has_symbols))
-    for number, function in enumerate(functions.values[1:], 1):
+        # Saying that it has files, lines and inlined frames keeps pprof from looking for them again.
+        has = own.has_symbols, *[own in with_lines] * 3
+        yield _field(_MAPPING, _message(number, own.start, own.end, own.offset, *names, *has))
+    for number, (name, path) in enumerate(functions.values[1:], 1):
         # With no system name, pprof leaves a name as it is and does not demangle it again.
-        yield _field(_FUNCTION, _message(number, strings.number(function or "")))
+        yield _field(_FUNCTION, _message(number, strings.number(name), None, strings.number(path)))
     yield _field(_DURATION, min(profile.duration_ns or 0, (1 << 63) - 1))
     yield _field(_DEFAULT_SAMPLE_TYPE, strings.number(next(iter(profile.units))))
     for text in strings.values:

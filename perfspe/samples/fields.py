@@ -18,7 +18,7 @@ from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.synthesis import Samples, SpeSamples
 from perfspe.spe.events import EVENT
-from perfspe.spe.operations import operation
+from perfspe.spe.operations import Class, operation
 from perfspe.spe.packets import OTHER_COUNTERS, Slot, other_counter_slot
 
 
@@ -117,6 +117,30 @@ def _counter(index: int) -> Field:
     )
 
 
+def _debug_text(machine: Machine, number: int) -> str:
+    return machine.debug.texts[number]
+
+
+def _from_dwarf(name: str) -> dict[str, Any]:
+    def read(rows: Rows) -> Cells:
+        return _unless(0, rows.machine.debug.numbered(name, rows.location.dso, rows.location.offset))
+
+    return _either(read) | {"spell": _debug_text}
+
+
+def _of_access(name: str) -> dict[str, Any]:
+    def read(rows: SpeRows) -> Cells:
+        dsos = rows.location.dso * (rows.spe.is_a(Class.LOAD) | rows.spe.is_a(Class.STORE))
+        return _unless(0, rows.machine.debug.numbered(name, dsos, rows.location.offset))
+
+    return {"of_records": read, "spell": _debug_text}
+
+
+def _build_id(machine: Machine, dso: int) -> str | None:
+    build_id = machine.locator.dsos[dso].id.build_id
+    return build_id.hex() if any(build_id) else None
+
+
 def _data_src(rows: Rows) -> Cells:
     return Cells(rows.data_src, (rows.data_src != 0) & (rows.data_src != NO_DATA_SRC))
 
@@ -160,9 +184,17 @@ _FIELDS = (
     Field("dso", Type.NAME, np.int32, "The path of its binary",
           **_either(lambda rows: _unless(0, rows.location.dso)),
           spell=lambda machine, key: machine.locator.dsos[key].name, in_perf=_ANY, width=32),
+    Field("elf_addr", Type.ADDRESS, np.uint64, "Its address in that binary, as `objdump` prints it",
+          **_either(lambda rows: Cells(*rows.machine.debug.elf_addresses(rows.location)))),
+    Field("build_id", Type.NAME, np.int32, "The binary's recorded build id",
+          **_either(lambda rows: _unless(0, rows.location.dso)), spell=_build_id, width=40),
     Field("srcline", Type.NAME, np.int32, "Its `file:line`; for inlined code, the innermost",
-          **_either(lambda rows: _unless(0, rows.machine.lines.srcline(rows.location))),
-          spell=lambda machine, key: machine.lines.texts[key], in_perf=_ANY, width=24),
+          **_from_dwarf("srcline"), in_perf=_ANY, width=24),
+    Field("user_line", Type.NAME, np.int32, "Its [own line](hotspots.md#own-lines)",
+          **_from_dwarf("user_line"), width=24),
+    Field("type", Type.NAME, np.int32, "The [struct](types.md) that a load or store touches",
+          **_of_access("type"), width=24),
+    Field("field", Type.NAME, np.int32, "The field in it, as a dotted path", **_of_access("field"), width=16),
     Field("op", Type.NAME, np.int32,
           "`load`, `store`, `branch` or `other`, then any details: `branch-cond`, `load-sve-pred`",
           **_packet(Slot.OPERATION, "op"), spell=lambda _, code: operation(code).name, width=20),

@@ -14,8 +14,8 @@ from perfspe.perfdata.file import PerfFile
 from perfspe.perfdata.layouts import Record
 from perfspe.quirks import Imitation, Quirk
 from perfspe.samples import data_source
+from perfspe.samples.debug_facts import DebugFacts
 from perfspe.samples.itrace import GROUPS
-from perfspe.samples.source_lines import SourceLines
 from perfspe.spe.cores import Core, core_of, parse_cpu_model
 from perfspe.spe.operations import PLAIN, Class, operation
 from perfspe.symbols import NAMING_QUIRKS, Binaries, SearchPaths
@@ -72,8 +72,8 @@ class Machine:
         return Locator(self.file, self.threads, self._shared[self._paths], self.imitation)
 
     @lazy
-    def lines(self) -> SourceLines:
-        return SourceLines(self.locator)
+    def debug(self) -> DebugFacts:
+        return DebugFacts(self.locator, self._paths.own_code)
 
     @lazy
     def event_names(self) -> list[str]:

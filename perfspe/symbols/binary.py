@@ -11,6 +11,7 @@ from perfspe.arrays import Column
 from perfspe.symbols.debuginfod import Debuginfod
 from perfspe.symbols.disassembly import Instruction
 from perfspe.symbols.dwarf.debug_files import DebugFiles
+from perfspe.symbols.elf import ElfFile
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import BinaryId, SearchPaths
 from perfspe.symbols.layout import FileMap
@@ -116,6 +117,11 @@ class Binary:
     @property
     def debug_files(self) -> DebugFiles | None:
         """The files that hold the binary's DWARF."""
+        return None
+
+    @property
+    def code_file(self) -> ElfFile | None:
+        """The file that holds its instructions."""
         return None
 
     @property

@@ -47,6 +47,11 @@ class ElfBinary(Binary):
     def debug_files(self) -> DebugFiles | None:
         return self._files.debug_files()
 
+    @property
+    def code_file(self) -> ElfFile | None:
+        image = self._files.image
+        return image if image and image.has_code else None
+
     @cached_property
     def function_ranges(self) -> SymbolTable:
         with suppress(ElfError):
@@ -63,8 +68,7 @@ class ElfBinary(Binary):
         image, dwarf = self._files.image, self._dwarf
         lines = self._files.lines if dwarf and dwarf.has_lines else image if self._go_table else None
         types = self.debug_files.types() if self.debug_files else None
-        code = image if image and image.has_code else None
-        paths = [file.path if file else None for file in (lines, types, code)]
+        paths = [file.path if file else None for file in (lines, types, self.code_file)]
         found = Supplies(self.found, paths[0], paths[1], paths[2], self._names.is_partial)
         return found if all(found.files().values()) else replace(found, next_step=self._next_step(found))
 

@@ -34,6 +34,7 @@ class SearchPaths:
     """Those of `NAMING_QUIRKS` that are imitated."""
     source: str | None = None
     quote_source: bool = True
+    own_code: tuple[str, ...] = ()
     debuginfod: bool = False
     recorded_until: float = math.inf
     """When the capture was last written."""

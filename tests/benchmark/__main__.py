@@ -20,7 +20,7 @@ SHAPES = (
     *("many-processes", "many-addresses", "many-symbols", "unpadded"),
 )
 PAGE = "`report --html`: all five views, so no goal for its time"
-VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate")
+VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate", "types", "callers", "timeline")
 
 
 class Benchmark:

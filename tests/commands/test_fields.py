@@ -28,6 +28,11 @@ EXPECTED = {
     "symoff": (4, "4"),
     "dso": ("/app", "/app"),
     "srcline": (None, "app[1004]"),
+    "user_line": (None, "-"),
+    "elf_addr": (0x1004, "1004"),
+    "build_id": (None, "-"),
+    "type": (None, "-"),
+    "field": (None, "-"),
     "op": ("load", "load"),
     "flags": (None, "-"),
     "el": (0, "0"),
@@ -51,7 +56,7 @@ EXPECTED = {
         for name, bit in zip(_FLAGS.split(), EVENT_BITS.values(), strict=True)
     },
 }
-_ADDRESSES = ("ip", "symoff", "addr", "phys_addr", "prev_target")
+_ADDRESSES = ("ip", "symoff", "elf_addr", "addr", "phys_addr", "prev_target")
 # perf's keys of these names keep perf's grouping and labels.
 _AS_IN_PERF = ("pid", "tid", "dso", "symoff", "srcline", "mispredict")
 

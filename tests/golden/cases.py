@@ -119,6 +119,10 @@ LISTED = {
     "snapshots": Golden(listed.snapshots, [f"{_SCRIPT} ip"]),
     "paused": Golden(listed.paused, [f"{_SCRIPT} ip"]),
     "names": Golden(listed.names, [f"{_SCRIPT} ip,sym", f"{_REPORT} --sort comm"]),
+    "methods": Golden(
+        listed.methods,
+        [f"{_SCRIPT} ip,sym -S main,ns::Box::get"],
+    ),
     "data": Golden(
         listed.data,
         [

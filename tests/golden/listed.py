@@ -193,6 +193,13 @@ def names(directory: Path) -> None:
     _written(directory, capture, [load(1000), load(2000, pc=module + 8)])
 
 
+def methods(directory: Path) -> None:
+    capture = _capture(directory)
+    symbols = [(0x1000, 0xE0, "main"), (0x1100, 0xE0, "_ZN2ns3BoxIiE3getEv")]
+    (directory / "symfs/bin/app").write_bytes(shared_object(symbols))
+    _written(directory, capture, [load(1000), load(2000, pc=PARSE_INPUT)])
+
+
 def data(directory: Path) -> None:
     """Loads of a variable from several sources: one by kernel code, and one from inside the variable."""
     capture, table = _capture(directory), APP + 0x1200

@@ -50,6 +50,7 @@ SHOWN = {
     Quirk.LOW_MODULES: Shown("names", 0, "[unknown]", "probe"),
     Quirk.NEARBY_SYMBOLS: Shown("nearby", 0, "[unknown]", "compiled_loop"),
     Quirk.NAMES_AS_TYPES: Shown("names", 0, "401000 float", "401000 f "),
+    Quirk.WHOLE_SYMBOLS: Shown("methods", 0, None, "ns::Box<int>::get", False),
     Quirk.UNREAD_BINARIES: Shown("branches", 4, "/0x1000/", "/0x50001000/"),
     Quirk.CONTROL_CHARACTERS: Shown("control-characters", 0, "ring\x07", "ring\\x07"),
     Quirk.FIRST_SAMPLE_LABELS: Shown("data", 0, "3 Remote RAM hit", "2 RAM hit"),

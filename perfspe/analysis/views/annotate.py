@@ -1,22 +1,24 @@
 """A function's disassembly, with what was sampled on each instruction."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import lru_cache
 
 import numpy as np
 
 from perfspe.analysis.causes import cause
+from perfspe.analysis.choosing import matching, no_match
 from perfspe.analysis.figures import Figures
-from perfspe.analysis.instructions import source_columns
+from perfspe.analysis.instructions import field_columns, source_columns, touched_fields
 from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
-from perfspe.analysis.tables import addresses, joined_notes, names, numbers
-from perfspe.analysis.views.code import Code
+from perfspe.analysis.tables import addresses, joined_notes, names, numbers, symbols
+from perfspe.analysis.views.code import CodeProfile
 from perfspe.arrays import Column
 from perfspe.capture.health import binary_findings, why_absent
-from perfspe.columns.table import Row, Table
-from perfspe.errors import MissingDataError, OptionError
+from perfspe.columns.table import Row, Table, Type, Values
+from perfspe.errors import MissingDataError
 from perfspe.locate.locations import NO_SYMBOL
-from perfspe.symbols import Binary
+from perfspe.spe.operations import Class
+from perfspe.symbols import Binary, Frames
 
 _WORD_BYTES = 4
 _SHORT_FUNCTION = 100
@@ -32,7 +34,7 @@ class Listing:
     instructions: Table
 
 
-def hottest_functions(code: Code, top: int | None, order: Order = Order.OWN) -> list[int]:
+def hottest_functions(code: CodeProfile, top: int | None, order: Order = Order.OWN) -> list[int]:
     """Functions, named or not, by latency."""
     functions = code.instructions.functions
     return functions[
@@ -41,18 +43,18 @@ def hottest_functions(code: Code, top: int | None, order: Order = Order.OWN) -> 
 
 
 def annotate(
-    code: Code, name: str | None, top: int | None, around: int | None, order: Order = Order.OWN
+    code: CodeProfile, name: str | None, top: int | None, around: int | None, order: Order = Order.OWN
 ) -> Listing:
     """The listing of the hottest function of that name, or of the hottest of all."""
     functions = hottest_functions(code, None if name else 1, order)
     if not functions:
-        raise MissingDataError(_why_no_functions(code))
+        raise MissingDataError(why_no_functions(code))
     function, *others = _called(code, functions, name) if name else functions
     note = f"{len(others) + 1} sampled functions have this name; this is the hottest, and --dsos chooses."
     return listing(code, function, top, around, order, note if others else None)
 
 
-def _why_no_functions(code: Code) -> str:
+def why_no_functions(code: CodeProfile) -> str:
     file = code.scan.file.name
     if not len(code.instructions):
         return f"{file} has no SPE records to annotate; {why_absent(code.scan)}"
@@ -60,22 +62,15 @@ def _why_no_functions(code: Code) -> str:
     return f"no sample of {file} lies in a named function: {problem}"
 
 
-def _called(code: Code, functions: list[int], wanted: str) -> list[int]:
+def _called(code: CodeProfile, functions: list[int], wanted: str) -> list[int]:
     spelled = [code.instructions.locator.function_name(function) for function in functions]
-    without_parameters = [name.rpartition("(")[0] or name for name in spelled]
-    for spelling in (spelled, without_parameters):
-        if matches := [
-            function for function, name in zip(functions, spelling, strict=True) if name == wanted
-        ]:
-            return matches
-    holding = [name for name in spelled if wanted.lower() in name.lower()]
-    near = list(dict.fromkeys(get_close_matches(wanted, without_parameters) + holding))[:3]
-    hint = f"did you mean {' or '.join(near)}?" if near else "perfspe hotspots --by sym lists them"
-    raise OptionError(f"no sampled function is called {wanted}; {hint}")
+    if not (matches := matching(wanted, spelled)):
+        raise no_match(wanted, spelled, "function", "hotspots --by sym")
+    return [function for function, name in zip(functions, spelled, strict=True) if name in matches]
 
 
 def listing(
-    code: Code,
+    code: CodeProfile,
     function: int,
     top: int | None,
     around: int | None,
@@ -107,12 +102,16 @@ def listing(
     figures = Figures(code.profile, code.basis, row_of, len(offsets), latency_totals(code.profile, is_member))
     overall = Figures(code.profile, code.basis, is_member - 1, 1)
     totals = Table(overall.latency() | cause(overall) | overall.per_thousand() | overall.estimates()).rows[0]
+    dsos = np.full(len(offsets), dso)
+    is_access = figures.tally(figures.outcomes.is_a(Class.LOAD, Class.STORE)) > 0
     columns = {
         "ip": addresses(offsets - sampled[:1] + instructions.ip[members[:1]]),
         "elf_address": addresses(binary.elf_addresses(offsets)),
         "symoff": numbers(offsets - np.uint64(start)),
         "text": names(texts.get(offset) for offset in offsets.tolist()),
-        **source_columns(locator, np.full(len(offsets), dso), offsets),
+        **source_columns(instructions.debug, dsos, offsets),
+        "frames": Values(Type.TABLE, [*map(_frames_table, locator.frames(dsos, offsets))]),
+        **field_columns(touched_fields(instructions.debug, dsos, offsets, is_access)),
         **figures.latency(),
         **figures.split(),
         **figures.misses(),
@@ -128,6 +127,17 @@ def listing(
         "dso": locator.dsos[dso].short_name,
     }
     return Listing(named | totals, Table(columns, len(whole), notes))
+
+
+@lru_cache(maxsize=256)
+def _frames_table(frames: Frames) -> Table:
+    """The inline stack, innermost first."""
+    columns = {
+        "function": symbols(frame.function for frame in frames),
+        "srcline": names(frame.srcline for frame in frames),
+        "src_path": names(frame.path for frame in frames),
+    }
+    return Table(columns, len(frames))
 
 
 def _near(offsets: Column, sampled: Column) -> Column:

@@ -19,7 +19,7 @@ from perfspe.analysis.tables import (
     subtables,
     sum_by,
 )
-from perfspe.analysis.views.code import Code
+from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.lacks import lacking, refuse
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
@@ -34,7 +34,7 @@ _MISPREDICTED = METRIC["mispredicted"]
 
 class _Branches:
     def __init__(self, scan: Scan) -> None:
-        self.sites = Code(scan)
+        self.sites = CodeProfile(scan)
         self._jumps = Profile("site", *INSTRUCTION_KEYS, distributions=())
 
     def add(self, rows: SpeRows) -> None:
@@ -57,7 +57,7 @@ class _Branches:
         weights = (weight[wanted] for weight in (samples, *jumps.tie_breakers()))
         shown = wanted[heaviest_in_each(rows[wanted], most, *weights)]
         figures = Figures(self._jumps, self.sites.basis, positions(shown, len(jumps)), len(shown))
-        columns = Instructions(self.sites.instructions.locator, jumps).describe(shown) | {
+        columns = Instructions(self.sites.scan.machine, jumps).describe(shown) | {
             "samples": numbers(samples[shown]),
             "share": ratio(samples[shown], sum_by(rows[wanted], samples[wanted], count)[rows[shown]]),
             "mispredicted": figures.branching()["mispredicted"],

@@ -1,4 +1,4 @@
-"""The profile of every sampled instruction, which `hotspots`, `branches` and `annotate` read."""
+"""The profile of every sampled instruction, which the views of code read."""
 
 from functools import partial
 
@@ -6,32 +6,43 @@ from perfspe.analysis.aggregates.profile import Profile
 from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
 from perfspe.analysis.metrics import Basis
 from perfspe.analysis.passes import Passes, filled
+from perfspe.arrays import Mask
 from perfspe.capture.scan import Scan
 from perfspe.columns.batch import lazy
 from perfspe.samples.rows import SpeRows
+from perfspe.spe.operations import Class
 
 
-class Code:
-    """Read `instructions` and `basis` after the pass."""
+class CodeProfile:
+    """An item is an instruction, on one `tid` or `cpu` if it is `split` so. Read the rest after the pass."""
 
-    def __init__(self, scan: Scan) -> None:
-        self.scan = scan
-        self.profile = Profile(*INSTRUCTION_KEYS)
+    def __init__(self, scan: Scan, split: str | None = None) -> None:
+        self.scan, self._split = scan, split
+        self.profile = Profile(*INSTRUCTION_KEYS, *filter(None, [split]))
 
     def add(self, rows: SpeRows) -> None:
-        self.profile.add(rows, *instruction_keys(rows))
+        keys, first = instruction_keys(rows)
+        if self._split:
+            keys.append(getattr(rows, self._split))
+        if self._split == "tid":
+            first |= {"pid": rows.pid, "comm": rows.machine.threads.last_comm(rows.thread, rows.tid)}
+        self.profile.add(rows, keys, first)
 
-    def merge(self, other: "Code") -> None:
+    def merge(self, other: "CodeProfile") -> None:
         self.profile.merge(other.profile)
 
     @lazy
     def instructions(self) -> Instructions:
-        return Instructions(self.scan.machine.locator, self.profile.items)
+        return Instructions(self.scan.machine, self.profile.items)
+
+    @lazy
+    def is_access(self) -> Mask:
+        return self.profile.by_item("samples", self.profile.outcomes().is_a(Class.LOAD, Class.STORE)) > 0
 
     @lazy
     def basis(self) -> Basis:
         return Basis.of(self.scan)
 
 
-def profile_code(scan: Scan) -> Passes[Code]:
-    return filled(partial(Code, scan))
+def profile_code(scan: Scan, split: str | None = None) -> Passes[CodeProfile]:
+    return filled(partial(CodeProfile, scan, split))

@@ -1,34 +1,52 @@
-"""Instructions, functions, binaries or source lines, ranked by latency."""
+"""Instructions, lines, functions, binaries, threads or CPUs, ranked by latency."""
 
 from enum import StrEnum
 
-import numpy as np
-
 from perfspe.analysis.causes import cause
+from perfspe.analysis.helpers import helpers_among, likely_callers
+from perfspe.analysis.instructions import field_columns, touched_fields
+from perfspe.analysis.passes import Passes
 from perfspe.analysis.ranking import Order, Ranking, latency_note
-from perfspe.analysis.tables import joined_notes
-from perfspe.analysis.views.code import Code
+from perfspe.analysis.tables import ids, joined_notes, names
+from perfspe.analysis.views.code import CodeProfile
 from perfspe.arrays import Column
-from perfspe.columns.table import Table
+from perfspe.columns.table import Columns, Table, Type, Values
 
 _NO_LINES = (
     "No source lines were found, so these are functions; perfspe info says what is missing, such as -g."
 )
+_NO_OWN_LINES = (
+    "No line is your own, so these are functions; perfspe info says what lacks -g, or give --own-code."
+)
+_ROWS_WITH_CALLERS = 100
 
 
 class By(StrEnum):
     IP = "ip"
+    LINE = "line"
     SYM = "sym"
     DSO = "dso"
     SRCLINE = "srcline"
+    THREAD = "thread"
+    CPU = "cpu"
+
+    @property
+    def split_key(self) -> str | None:
+        """What the profile must be split by."""
+        return {By.THREAD: "tid", By.CPU: "cpu"}.get(self)
 
 
-def hotspots(code: Code, by: By, top: int | None, order: Order = Order.OWN) -> Table:
-    keys = _keys(code, by)
+def hotspots(code: CodeProfile, by: By, top: int | None, order: Order = Order.OWN) -> Passes[Table]:
+    keys, instructions = _keys(code, by), code.instructions
     ranking = Ranking(code.profile, top, order, *keys)
-    figures = ranking.figures(code.basis)
+    figures, hottest = ranking.figures(code.basis), ranking.hottest
+    fields = touched_fields(
+        instructions.debug, instructions.dso[hottest], instructions.offset[hottest], code.is_access[hottest]
+    )
     columns = (
-        code.instructions.describe(ranking.hottest)
+        _whose(code, by, hottest)
+        | instructions.describe(hottest)
+        | field_columns(fields)
         | figures.latency()
         | figures.split()
         | figures.misses()
@@ -38,24 +56,48 @@ def hotspots(code: Code, by: By, top: int | None, order: Order = Order.OWN) -> T
         | cause(figures)
         | figures.estimates()
     )
-    lacks_lines = ranking.count and by == By.SRCLINE and not keys[0].any()
-    return Table(
-        columns, ranking.count, joined_notes(latency_note(code.profile), _NO_LINES if lacks_lines else None)
+    helpers = helpers_among(
+        {name: own._replace(items=own.items[:_ROWS_WITH_CALLERS]) for name, own in columns.items()}
     )
+    helpers = [] if by in (By.DSO, By.CPU) else helpers
+    likely = yield from likely_callers(code.scan, any(helpers))
+    tids = code.profile.items.key("tid")[hottest].tolist() if by == By.THREAD else [None] * len(hottest)
+    tables = [likely.table(helper, tid) for helper, tid in zip(helpers, tids, strict=False)]
+    columns["callers"] = Values(Type.TABLE, tables + [Table()] * (len(hottest) - len(tables)))
+    notes = [latency_note(code.profile), likely.note if any(helpers) else None]
+    if ranking.count and by in (By.LINE, By.SRCLINE) and not keys[0].any():
+        notes.append(_NO_LINES if by == By.SRCLINE else _NO_OWN_LINES)
+    return Table(columns, ranking.count, joined_notes(*notes))
 
 
-def _keys(code: Code, by: By) -> list[Column]:
+def _keys(code: CodeProfile, by: By) -> list[Column]:
     instructions = code.instructions
-    if by == By.IP:
-        return []
-    if by == By.DSO:
-        return [instructions.dso]
-    if by == By.SYM:
-        return [instructions.dso, instructions.functions]
-    found = [
-        line[:2] if line else ("", 0)
-        for line in instructions.locator.lines(instructions.dso, instructions.offset)
-    ]
-    ranks = {line: rank for rank, line in enumerate(sorted({("", 0), *found}))}
-    lines = np.array([ranks[line] for line in found], np.int64)
-    return [lines, instructions.dso, np.where(lines, 0, instructions.functions)]
+    match by:
+        case By.IP:
+            return []
+        case By.DSO:
+            return [instructions.dso]
+        case By.SYM:
+            return [instructions.dso, instructions.functions]
+        case By.LINE:
+            return instructions.line_keys(
+                instructions.debug.own_frames(instructions.dso, instructions.offset)
+            )
+        case By.SRCLINE:
+            return instructions.line_keys(instructions.locator.lines(instructions.dso, instructions.offset))
+    return [code.profile.items.key(by.split_key or "")]
+
+
+def _whose(code: CodeProfile, by: By, hottest: Column) -> Columns:
+    items, threads = code.profile.items, code.scan.machine.threads
+    if by == By.CPU:
+        return {"cpu": ids(items.key("cpu")[hottest])}
+    if by != By.THREAD:
+        return {}
+    return {
+        "tid": ids(items.key("tid")[hottest]),
+        "pid": ids(items.first("pid")[hottest]),
+        "comm": names(
+            threads.name(key) if key >= 0 else None for key in items.first("comm")[hottest].tolist()
+        ),
+    }

@@ -56,7 +56,18 @@ def overview(scan: Scan, top: int | None) -> Overview:
         _or_reason(branches(scan, top, _DETAILS)),
         heat_map(scan),
     )
-    tables = hotspots(code, By.IP, top), hotspots(code, By.SYM, top)
+    instructions, functions = run_together(scan, hotspots(code, By.IP, top), hotspots(code, By.SYM, top))
     listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
     quoted = scan.machine.locator.quoted_files()
-    return Overview(summarize(scan), findings(scan), *tables, listings, data, shared, branching, heat, quoted)
+    return Overview(
+        summarize(scan),
+        findings(scan),
+        instructions,
+        functions,
+        listings,
+        data,
+        shared,
+        branching,
+        heat,
+        quoted,
+    )

@@ -80,7 +80,9 @@ def sharing(
 
     spaces, numbered = lines.key("space")[chosen], lines.key("line")[chosen]
     touches = yield from filled(partial(Touches, scan, spaces, numbered, shift))
-    about = touches.columns(most_accesses, {name: candidates.sums[name] for name in LATENCIES})
+    about, callers_note = yield from touches.columns(
+        most_accesses, {name: candidates.sums[name] for name in LATENCIES}
+    )
     is_true = 2 * true_loads[chosen] >= lines.sum("peer_loads")[chosen]
     columns = {
         "line": about.pop("line"),
@@ -89,7 +91,7 @@ def sharing(
         "true_peer_loads": numbers(true_loads[chosen]),
     }
     writes_note = None if lines.sum("writes")[chosen].all() else _unwritten_note(scan, has_writes)
-    note = joined_notes(writes_note, limit_note, latency_note(touches.profile))
+    note = joined_notes(writes_note, limit_note, latency_note(touches.profile), callers_note)
     return Table(columns | about, len(rivals) if is_whole else None, note)
 
 

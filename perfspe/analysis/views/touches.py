@@ -7,8 +7,16 @@ from perfspe.analysis.aggregates.heaviest import Sieve
 from perfspe.analysis.aggregates.profile import Profile
 from perfspe.analysis.causes import cause
 from perfspe.analysis.figures import Figures
-from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.helpers import helpers_among, likely_callers
+from perfspe.analysis.instructions import (
+    INSTRUCTION_KEYS,
+    Instructions,
+    field_columns,
+    instruction_keys,
+    touched_fields,
+)
 from perfspe.analysis.metrics import Basis
+from perfspe.analysis.passes import Passes
 from perfspe.analysis.tables import (
     addresses,
     heaviest_in_each,
@@ -21,7 +29,7 @@ from perfspe.analysis.tables import (
 )
 from perfspe.analysis.views.accesses import OPS, witnessed, writes
 from perfspe.analysis.views.contention import from_peer, sifted
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
 from perfspe.columns.table import Columns, Type, Values
@@ -59,8 +67,8 @@ class Touches:
     def merge(self, other: "Touches") -> None:
         self._cpus.merge(other._cpus, item=self.profile.merge(other.profile))
 
-    def columns(self, most: int, wholes: dict[str, int]) -> Columns:
-        """Of the lines, with the `most` frequent accesses to each."""
+    def columns(self, most: int, wholes: dict[str, int]) -> Passes[tuple[Columns, str | None]]:
+        """Of the lines, with the `most` frequent accesses to each; and a note."""
         items, locator, basis = self.profile.items, self._scan.machine.locator, Basis.of(self._scan)
         row, offset, tid, op, *_ = items.key_columns()
         where, globals_ = witnessed(items, np.arange(len(items))), Variables(locator)
@@ -74,9 +82,10 @@ class Touches:
         main = heaviest_in_each(row, 1, self.profile.by_item("samples", peer), *weights)
         shown = heaviest_in_each(row, most, *weights)
         shown = shown[np.lexsort((op[shown], tid[shown], offset[shown], row[shown]))]
+        code, note = yield from self._code(shown, variables[shown] != NO_VARIABLE, into[shown])
         accesses = {
             **self._who(shown),
-            **Instructions(locator, items).describe(shown),
+            **code,
             **_figures(Figures(self.profile, basis, positions(shown, len(items)), len(shown), wholes)),
             "variable": names(globals_.names(variables[shown])),
             "variable_offset": numbers(into[shown], variables[shown] != NO_VARIABLE),
@@ -86,7 +95,7 @@ class Touches:
             Figures(self.profile, basis, row, self._count, wholes),
         )
         by_line = self._distinct(row, variables).items
-        return {
+        columns = {
             "line": addresses(where[1][main] - offset[main].view(np.uint64)),
             **_figures(figures),
             **figures.estimates(),
@@ -102,6 +111,23 @@ class Touches:
             "access_count": numbers(counts),
             "accesses": subtables(row[shown], accesses, counts),
         }
+        return columns, note
+
+    def _code(self, shown: Column, in_variable: Mask, into: Column) -> Passes[tuple[Columns, str | None]]:
+        """Each access's instruction and field. In a helper, also its likely callers on that thread."""
+        code = Instructions(self._scan.machine, self.profile.items)
+        columns, tids = code.describe(shown), self.profile.items.key("tid")[shown].tolist()
+        fields = touched_fields(code.debug, code.dso[shown], code.offset[shown], np.ones(len(shown), bool))
+        helpers = helpers_among(columns)
+        likely = yield from likely_callers(self._scan, any(helpers))
+        is_inferred = [False] * len(shown)
+        for row, (helper, tid) in enumerate(zip(helpers, tids, strict=True)):
+            if helper and not fields[row]:
+                fields[row] = likely.field(helper, tid, int(into[row]) if in_variable[row] else None)
+                is_inferred[row] = fields[row] is not None
+        columns |= field_columns(fields) | {"field_inferred": Values(Type.FLAG, is_inferred)}
+        columns["callers"] = Values(Type.TABLE, [*map(likely.table, helpers, tids)])
+        return columns, likely.note if any(helpers) else None
 
     def _who(self, shown: Column) -> Columns:
         items, threads = self.profile.items, self._scan.machine.threads

@@ -13,6 +13,7 @@ from perfspe.analysis.views.overview import Overview
 from perfspe.render.headings import duration_text, remarks
 from perfspe.render.views import columns, panels
 from perfspe.render.views.columns import Panel
+from perfspe.render.views.short import with_short_names
 from perfspe.text import printable
 from perfspe.version import VERSION
 
@@ -27,7 +28,7 @@ class _Chapter(NamedTuple):
     """Or the reason that there is none."""
 
 
-def html_page(found: Overview) -> str:
+def html_page(found: Overview, full_names: bool = False) -> str:
     import jinja2
 
     template, style, script = (
@@ -45,7 +46,7 @@ def html_page(found: Overview) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         found=found,
         name=printable(os.fsencode(os.path.basename(found.summary.file))),
-        chapters=_chapters(found),
+        chapters=[own if full_names else _shortened(own) for own in _chapters(found)],
         shades=_shades(heat),
         darkest=_SHADES,
         slices=SLICES,
@@ -89,6 +90,11 @@ def _chapters(found: Overview) -> list[_Chapter]:
             or "No sample lies in a named function; give the binaries with --symfs.",
         ),
     ]
+
+
+def _shortened(chapter: _Chapter) -> _Chapter:
+    content = chapter.content
+    return chapter if isinstance(content, str) else chapter._replace(content=with_short_names(content))
 
 
 def _shades(heat: HeatMap) -> list[list[int]]:

@@ -29,6 +29,7 @@ from perfspe.render.perf.samples import (
 )
 from perfspe.render.perf.sideband import describe
 from perfspe.render.script.field_list import PERF_FIELDS, FieldList, is_sampled
+from perfspe.render.script.inline import InlineText
 from perfspe.render.script.record_table import RecordTable
 from perfspe.samples.rows import Rows
 from perfspe.samples.synthesis import Samples
@@ -47,6 +48,7 @@ class Script:
     time_format: TimeFormat = field(default_factory=TimeFormat)
     call_chains: bool = True
     table_header: bool = False
+    inline: bool = False
     reads_ahead: bool = True
     """Use a second thread, which leaves the scan free for nothing else until the text has ended."""
 
@@ -61,7 +63,10 @@ def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
         yield layout.header().encode() if script.table_header else b""
     else:
         layout = SampleText(machine, names, fields, time_format)
-    streams_of_blocks: list[Iterator[_Block]] = [map(partial(_block, layout), own) for own in streams.samples]
+    frames = InlineText(machine) if script.inline else None
+    streams_of_blocks: list[Iterator[_Block]] = [
+        map(partial(_block, layout, frames), own) for own in streams.samples
+    ]
     if streams.side_band:
         describe_rows = partial(_side_band_block, LineStart(machine, time_format), fields)
         streams_of_blocks.insert(0, map(describe_rows, streams.side_band))
@@ -71,8 +76,9 @@ def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
     yield from pad_data_src(text) if any("data_src" in own for own in fields) else text
 
 
-def _block(layout: RecordTable | SampleText, samples: Samples) -> _Block:
-    return layout.pieces(samples), len(samples), lambda: samples.expand(samples.rows.merge_time)
+def _block(layout: RecordTable | SampleText, frames: InlineText | None, samples: Samples) -> _Block:
+    pieces = layout.pieces(samples) + ([frames.piece(samples)] if frames else [])
+    return pieces, len(samples), lambda: samples.expand(samples.rows.merge_time)
 
 
 def _fields_by_event(capture: OpenCapture, script: Script, events_in_all: int) -> list[frozenset[str]]:

@@ -1,6 +1,7 @@
 """What the rich renderers share. Text from a capture goes in as `Text`, never as markup."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ _WIDTH_IN_A_PIPE = 120
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _NARROWEST_TEXT = 8
 _GAP = 2
+# A namespace, but not the class of a method.
+_OUTER_SCOPE = re.compile(r"\w+::(?=\w+(::|\.))")
+_PLACE_SUFFIX = re.compile(r"(\+0x[0-9a-f]+|[+:]\d+)$")
 
 
 class _Console(Console):
@@ -48,8 +52,6 @@ class Heading:
     elastic: bool = False
     optional: bool = False
     style: str = ""
-    ends_in_offset: bool = False
-    """Cutting then spares the `+0x10` that tells instructions apart."""
 
 
 def print_table(console: Console, headings: Sequence[Heading], rows: Sequence[Sequence[str | Text]]) -> None:
@@ -75,11 +77,7 @@ def table_lines(
         line = Text()
         for index, width in widths.items():
             heading, cell = headings[index], row[index]
-            text = (
-                cell.plain
-                if cell.cell_len <= width
-                else _cut(cell.plain, width, ellipsis, heading.ends_in_offset)
-            )
+            text = cell.plain if cell.cell_len <= width else _cut(cell.plain, width, ellipsis)
             padding = " " * (width - cell_len(text))
             line.append(padding if heading.numeric else "")
             line.append(text, cell.style or heading.style)
@@ -89,10 +87,17 @@ def table_lines(
     return lines
 
 
-def _cut(text: str, width: int, ellipsis: str, ends_in_offset: bool) -> str:
-    name, plus, offset = text.rpartition("+") if ends_in_offset and "+" in text else (text, "", "")
-    end = ellipsis + plus + offset
-    return set_cell_size(name, max(width - len(end), 1)) + end
+def _cut(text: str, width: int, ellipsis: str) -> str:
+    """Leading scopes go first. The `+0x10` or `:41` that tells instructions and lines apart stays."""
+    unscoped = text
+    while cell_len(text) > width and (scope := _OUTER_SCOPE.match(unscoped)):
+        unscoped = unscoped[scope.end() :]
+        text = ellipsis + unscoped
+    if cell_len(text) <= width:
+        return text
+    suffix = match[0] if (match := _PLACE_SUFFIX.search(text)) else ""
+    end = ellipsis + suffix
+    return set_cell_size(text.removesuffix(suffix), max(width - len(end), 1)) + end
 
 
 def _fit(room: int, headings: Sequence[Heading], cells: Sequence[Sequence[Text]]) -> dict[int, int]:

@@ -6,11 +6,12 @@ from rich.text import Text
 from perfspe.analysis.diff.compare import Comparison
 from perfspe.render.diff_text import LEGEND, NUMERIC, TITLES, headline, lines
 from perfspe.render.terminal.console import Heading, print_summary, print_table, print_wrapped
+from perfspe.symbols.short_names import distinct_short_names
 
 _STYLES = {"worse": "bold red", "better": "green", "": ""}
 
 
-def print_diff(console: Console, comparison: Comparison, top: int) -> None:
+def print_diff(console: Console, comparison: Comparison, top: int, full_names: bool = False) -> None:
     for summary in (comparison.old, comparison.new):
         print_summary(console, summary)
     console.print()
@@ -20,8 +21,10 @@ def print_diff(console: Console, comparison: Comparison, top: int) -> None:
         for index, title in enumerate(TITLES)
     ]
     rows: list[list[str | Text]] = []
+    labels = [row.function.label for row in comparison.rows[:top]]
+    short = {} if full_names else distinct_short_names(labels)
     for function, (*figures, change), verdict in lines(comparison, top):
-        names = (function.label, function.binary) if function else ("", "")
+        names = (short.get(function.label, function.label), function.binary) if function else ("", "")
         rows.append([*names, *figures, Text(change, _STYLES[verdict]), Text(verdict, _STYLES[verdict])])
     print_table(console, headings, rows)
     console.print()

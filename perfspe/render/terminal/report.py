@@ -10,6 +10,7 @@ from perfspe.capture.health import counted
 from perfspe.columns.table import Type, Values
 from perfspe.render.labels import key_labels
 from perfspe.render.terminal.console import Heading, bar, print_summary, print_table
+from perfspe.symbols.short_names import distinct_short_names
 
 _TITLES = {
     "dso": "Object",
@@ -21,16 +22,24 @@ _TITLES = {
 _ROOMY = 110
 
 
-def print_report(console: Console, summary: Summary, report: Report) -> None:
+def print_report(console: Console, summary: Summary, report: Report, full_names: bool = False) -> None:
     print_summary(console, summary)
     for section in report.sections:
         console.print()
-        _print_section(console, report, section)
+        _print_section(console, report, section, full_names)
     if not report.sections:
         console.print("\nNo samples.")
 
 
-def _print_section(console: Console, report: Report, section: EventTable) -> None:
+def _shown(values: Values, full_names: bool) -> Values:
+    items = values.tolist()
+    if values.type == Type.SPOT and not full_names:
+        short = distinct_short_names(spot.name for spot in items)
+        items = [spot._replace(name=short[spot.name]) for spot in items]
+    return Values(values.type, items)
+
+
+def _print_section(console: Console, report: Report, section: EventTable, full_names: bool) -> None:
     shown = section.period.shape[1]
     facts = [counted(int(section.totals["samples"][0]), "sample")]
     facts += [f"total latency {section.totals['period'][0]:,} cycles"] * (report.mode == ReportMode.MEMORY)
@@ -39,7 +48,7 @@ def _print_section(console: Console, report: Report, section: EventTable) -> Non
     if not shown:
         return
     cells = {
-        name: [text.strip() for text in key_labels(name, Values(values.type, values.tolist()))]
+        name: [text.strip() for text in key_labels(name, _shown(values, full_names))]
         for name, values in section.table.columns.items()
     }
     headings = [Heading("Overhead", numeric=True, style="bold"), Heading("Count", numeric=True), Heading("")]
@@ -53,7 +62,6 @@ def _print_section(console: Console, report: Report, section: EventTable) -> Non
                 is_number,
                 not is_number,
                 is_dull,
-                ends_in_offset=key.name == "symoff",
             )
         )
     overheads, width = section.overhead()[0].tolist(), 20 if console.width > _ROOMY else 8

@@ -18,18 +18,32 @@ from perfspe.render.terminal.console import (
     print_wrapped,
     table_lines,
 )
-from perfspe.render.views.columns import BAR, CODE_OFFSET, HISTOGRAM, Panel, ViewColumn, bucket_label
+from perfspe.render.views.columns import BAR, HISTOGRAM, STRIP, Panel, ViewColumn, bucket_label
 
 _GAP = 2
 _BAR_WIDTH = 10
 _BUCKET_WIDTH = 4
 _ROOMY_TEXT = 28
+_BESIDE_STRIP, _WIDEST_STRIP = 50, 36
+_CAUSE_MARKS = {
+    "dram": ("D", "bold red"),
+    "remote": ("R", "bold magenta"),
+    "peer": ("P", "bold yellow"),
+    "tlb": ("T", "bold blue"),
+    "io": ("I", "bold"),
+    "cache": ("c", "cyan"),
+    "execution": ("=", "green"),
+    "unknown": ("?", "dim"),
+}
 _STYLES = {
     "cause": "yellow",
     "kind": "yellow",
     "lat_share": "bold",
     "own_lat_share": "bold",
     "srcline": "green",
+    "user_line": "green",
+    "user_lines": "green",
+    "field": "cyan",
     "src_text": "dim",
 }
 
@@ -62,12 +76,15 @@ def _print_section(console: Console, section: Panel, style: str) -> None:
     console.print(Text.assemble((section.title, style), (f"  {section.extent}".rstrip(), "dim")))
     if rows := section.table.rows:
         columns = [_column(console, field, rows) for field in section.shown_fields]
-        if section.headings:
-            _print_listing(console, columns, section.headings)
+        if headings := section.headings:
+            _print_listing(console, columns, headings)
         else:
             for index, part in enumerate(_parts(columns, console.width)):
                 console.line(index)
                 print_lines(console, _lines(console, part))
+        for field in section.shown_fields:
+            if field.format is STRIP:
+                print_wrapped(console, _strip_legend(field, rows))
         if section.legend:
             print_wrapped(console, Text(section.legend, "dim"))
         if section.remark:
@@ -95,13 +112,16 @@ def _parts(columns: list[_Cells], room: int) -> list[list[_Cells]]:
     later = [column for column in columns if column.field.part]
     if not later or _width([column for column in columns if column.field.spare < 3]) <= room:
         return [columns]
-    return [[column for column in columns if not column.field.part], [columns[0], *later]]
+    lead = next((column for column in columns if column.field.leads), columns[0])
+    return [[column for column in columns if not column.field.part], [lead, *later]]
 
 
 def _fitted(columns: list[_Cells], room: int) -> list[_Cells]:
     """Drops spare columns. The most useful stay as long as cutting the names a little makes room."""
     columns = list(columns)
-    for spare in sorted((column for column in reversed(columns) if column.field.spare), key=_dullest_first):
+    for spare in sorted(
+        (column for column in reversed(columns) if column.field.spare > 0), key=_dullest_first
+    ):
         slack = sum(column.width // 3 for column in columns if column.field.format.elastic)
         if _width(columns) > room + slack * (spare.field.spare == 1):
             columns = [column for column in columns if column is not spare]
@@ -120,7 +140,6 @@ def _lines(console: Console, columns: list[_Cells]) -> list[Text]:
             field.format.numeric,
             field.format.elastic,
             style=_STYLES.get(field.key, ""),
-            ends_in_offset=field.format is CODE_OFFSET,
         )
         for field, title, _ in columns
     ]
@@ -130,10 +149,28 @@ def _lines(console: Console, columns: list[_Cells]) -> list[Text]:
 def _column(console: Console, field: ViewColumn, rows: list[Row]) -> _Cells:
     if field.format is BAR:
         return _Cells(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
+    if field.format is STRIP:
+        most = max(1, *(sum(field.value(row).values()) for row in rows))
+        width = min(max(console.width - _BESIDE_STRIP, _BAR_WIDTH), _WIDEST_STRIP)
+        return _Cells(field, field.title, [_strip(field.value(row), width / most) for row in rows])
     if field.format is HISTOGRAM:
         axis = "".join(bucket_label(bucket).ljust(_BUCKET_WIDTH) for bucket in field.value(rows[0]))
         return _Cells(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
     return _Cells(field, field.title or "", [Text(field.text(row)) for row in rows])
+
+
+def _strip(cycles: dict[str, int], scale: float) -> Text:
+    """Each cause has its letter, so that the chart reads without colour too."""
+    strip, total = Text(), 0
+    for cause, (mark, style) in _CAUSE_MARKS.items():
+        total += cycles[cause]
+        strip.append(mark * (round(total * scale) - len(strip)), style)
+    return strip
+
+
+def _strip_legend(field: ViewColumn, rows: list[Row]) -> Text:
+    used = [cause for cause in _CAUSE_MARKS if any(field.value(row)[cause] for row in rows)]
+    return Text("  ").join(Text.assemble(_CAUSE_MARKS[cause], (f" {cause}", "dim")) for cause in used)
 
 
 def _histogram(console: Console, buckets: list[Row]) -> Text:

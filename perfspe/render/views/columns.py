@@ -50,8 +50,6 @@ def bucket_label(bucket: Row) -> str:
 
 WORD = Format(str)
 NAME = Format(str, elastic=True)
-CODE_OFFSET = Format(str, elastic=True)
-"""A name and `+offset`, of which only the name may be cut."""
 NAMES = Format(", ".join, elastic=True)
 ID = Format(str, numeric=True)
 IDS = Format(_ranges, elastic=True)
@@ -63,6 +61,8 @@ SHARE = Format(_percent(1), numeric=True)
 BAR = Format(lambda _: "")
 """A fraction, drawn."""
 HISTOGRAM = Format(lambda _: "")
+STRIP = Format(lambda _: "")
+"""Cycles by cause, drawn side by side."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,11 @@ class ViewColumn:
     title: str
     format: Format = COUNT
     spare: int = 0
-    """Above zero, the field is dropped where room is short, the highest first."""
+    """Above zero, the field is dropped where room is short, the highest first. Any that is not zero is
+    dropped where no row has a value."""
     part: int = 0
-    """A table too wide for the terminal is printed in parts, each led by the first field."""
+    """A table too wide for the terminal is printed in parts, each led by the field that `leads`."""
+    leads: bool = False
     derive: Callable[[Row], Any] | None = None
     """Makes the value from the row; JSON then has no such key."""
     hint: str = ""
@@ -107,8 +109,14 @@ class Panel:
     legend: str = ""
     empty: str = "No samples."
     details: Details | None = None
-    headings: Sequence[Sequence[str]] = ()
-    """For a listing, the lines that go above each row. Its rows keep their order."""
+    headings_of: Callable[[list[Row]], Sequence[Sequence[str]]] | None = None
+    """For a listing, makes the lines that go above each row. Its rows keep their order."""
+    subject: str | None = None
+    """A function or a type that the title names."""
+
+    @property
+    def headings(self) -> Sequence[Sequence[str]]:
+        return self.headings_of(self.table.rows) if self.headings_of else ()
 
     @property
     def extent(self) -> str:
@@ -138,8 +146,9 @@ class Panel:
     def subsections(self) -> list["Panel"]:
         if not (details := self.details):
             return []
+        # Several instructions of one helper have the same callers.
+        tables = {details.title(row): row[details.key] for row in reversed(self.table.rows)}
+        titles = dict.fromkeys(details.title(row) for row in self.table.rows)
         return [
-            Panel(details.key, details.title(row), row[details.key], details.fields)
-            for row in self.table.rows
-            if row[details.key].rows
+            Panel(details.key, title, tables[title], details.fields) for title in titles if tables[title].rows
         ]

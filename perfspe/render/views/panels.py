@@ -1,8 +1,8 @@
 """The tables of each view. JSON has every key of a row; the terminal and HTML have the titled fields."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from perfspe.analysis.figures import PERCENTILES
 from perfspe.analysis.ranking import Order
 from perfspe.analysis.views.annotate import Listing
 from perfspe.analysis.views.hotspots import By
@@ -12,7 +12,6 @@ from perfspe.columns.table import Row, Table
 from perfspe.render.views.columns import (
     ADDRESS,
     BAR,
-    CODE_OFFSET,
     HISTOGRAM,
     ID,
     IDS,
@@ -26,102 +25,120 @@ from perfspe.render.views.columns import (
     Panel,
     ViewColumn,
 )
-
-_UNKNOWN = "[unknown]"
-
-
-def _instruction(row: Row) -> str:
-    return f"{row['sym']}+{row['symoff']:#x}" if row["sym"] else hex(row["ip"])
-
-
-def _named(key: str, title: str) -> ViewColumn:
-    return ViewColumn(key, title, NAME, derive=lambda row: row[key] or _UNKNOWN)
-
-
-_INSTRUCTION = ViewColumn("instruction", "Instruction", CODE_OFFSET, derive=_instruction)
-_LINE = ViewColumn("srcline", "Line", NAME, spare=1)
-_OBJECT = ViewColumn("dso", "Object", NAME, spare=3)
-_CODE = ViewColumn("src_text", "Source text", NAME, spare=6)
-_SAMPLES = ViewColumn("samples", "Samples")
-
-
-class _Latency:
-    """The columns of the latency that a view is ranked by."""
-
-    def __init__(self, order: Order) -> None:
-        key, self.name = order.latency, f"{order} latency"
-        self.total = ViewColumn(
-            f"{key}_total", "Latency", hint=f"The sum of the samples' {self.name}, in cycles"
-        )
-        self.share = ViewColumn(f"{key}_share", "Share", SHARE, hint=f"Of all {self.name}")
-        self.bar = ViewColumn(f"{key}_share", "", BAR, spare=4)
-        self.mean = ViewColumn(f"{key}_mean", "Mean", spare=2, hint="Cycles")
-        self.percentiles = [
-            ViewColumn(f"{key}_p{rank}", f"p{rank}", hint="Cycles, by nearest rank") for rank in PERCENTILES
-        ]
-        self.legend = _OWN_LATENCY if order == Order.OWN else "Latency includes the wait for operands."
+from perfspe.render.views.common import (
+    ACCESSES,
+    CAUSE,
+    CODE,
+    FIELD,
+    INSTRUCTION,
+    LINE,
+    MISS_RATES,
+    OBJECT,
+    PID,
+    SAMPLES,
+    UNITS,
+    UNKNOWN,
+    WAIT,
+    LatencyColumns,
+    instruction_text,
+    line_text,
+    named,
+    source_text,
+    thread_text,
+)
 
 
-_OWN_LATENCY = "Latency is in cycles, without the wait for operands."
-_WAIT = ViewColumn("issue_share", "Wait", RATE, hint="Waiting for operands, as a share of the total latency")
-_CAUSE = ViewColumn("cause", "Cause", WORD, hint="What most of the own latency is charged to")
-_ACCESSES = ViewColumn("accesses", "Accesses", hint="Loads and stores that have an events packet")
-_UNITS = {"l1d": "L1", "llc": "LLC", "tlb": "TLB"}
-_MISS_RATES = {
-    unit: ViewColumn(f"{unit}_miss_rate", title, RATE, hint="Misses, among the accesses that could show one")
-    for unit, title in _UNITS.items()
-}
-_PID = ViewColumn("pid", "Pid", ID, spare=3)
+def _callers_title(row: Row) -> str:
+    thread = f" on thread {row['tid']}" if row.get("tid") is not None else ""
+    return f"Likely callers of {row['sym']}{thread}, inferred from the sampled calls"
+
+
+_INFERRED = "~"
+_HOTTEST = [replace(LINE, title="Hottest line"), ViewColumn("function", "Function", NAME, spare=1)]
+_LIKELY_CALLERS = Details(
+    "callers",
+    _callers_title,
+    [
+        LINE,
+        ViewColumn("thread", "Thread", NAME, derive=thread_text),
+        named("function", "Caller"),
+        FIELD,
+        SAMPLES,
+        ViewColumn("share", "Share", SHARE, hint="Of the thread's calls to it"),
+        CODE,
+    ],
+)
 _SUBJECTS = {
-    By.IP: ("Instructions", [_INSTRUCTION, _LINE, _OBJECT]),
-    By.SYM: ("Functions", [_named("function", "Function"), replace(_OBJECT, spare=1)]),
-    By.DSO: ("Binaries", [_named("dso", "Object")]),
+    By.IP: ("Instructions", [LINE, INSTRUCTION, OBJECT]),
+    By.LINE: (
+        "Your lines",
+        [
+            ViewColumn(
+                "user_line", "Line", NAME, derive=lambda row: row["user_line"] or row["function"] or UNKNOWN
+            ),
+            ViewColumn("function", "Function", NAME, spare=1),
+            OBJECT,
+        ],
+    ),
+    By.THREAD: ("Threads", [ViewColumn("thread", "Thread", NAME, derive=thread_text), PID, *_HOTTEST]),
+    By.CPU: ("CPUs", [ViewColumn("cpu", "CPU", ID), *_HOTTEST]),
+    By.SYM: (
+        "Functions",
+        [
+            replace(named("function", "Function"), leads=True),
+            replace(LINE, title="Hottest line", spare=2),
+            replace(OBJECT, spare=1),
+        ],
+    ),
+    By.DSO: ("Binaries", [named("dso", "Object")]),
     By.SRCLINE: (
         "Source lines",
         [
             ViewColumn(
-                "srcline", "Line", NAME, derive=lambda row: row["srcline"] or row["function"] or _UNKNOWN
+                "srcline", "Line", NAME, derive=lambda row: row["srcline"] or row["function"] or UNKNOWN
             ),
             ViewColumn("function", "Function", NAME, spare=1),
-            _OBJECT,
+            OBJECT,
         ],
     ),
 }
 
 
 def hotspot_section(table: Table, by: By, order: Order = Order.OWN) -> Panel:
-    latency = _Latency(order)
+    latency = LatencyColumns(order)
     subject, naming = _SUBJECTS[by]
+    is_fine = by in (By.IP, By.LINE, By.SRCLINE)
     why = [
-        _WAIT,
+        WAIT,
         ViewColumn(
             "xlat_share", "Xlat", RATE, spare=3, hint="Address translation, as a share of the total latency"
         ),
-        _ACCESSES,
-        *_MISS_RATES.values(),
+        ACCESSES,
+        *MISS_RATES.values(),
         ViewColumn("mispredicted", "Mispredicts", spare=1, derive=lambda row: row["mispredicted"] or None),
-        ViewColumn("source", "Served by", WORD, hint="The data source that served the most loads"),
+        ViewColumn("costliest_source", "Served by", WORD, hint="The data source whose loads cost the most"),
     ]
     fields = [
         *naming,
-        _SAMPLES,
+        SAMPLES,
         replace(latency.total, spare=2),
         latency.share,
         latency.bar,
         *latency.percentiles,
-        _CAUSE,
+        CAUSE,
+        *[replace(FIELD, part=1)] * is_fine,
         *(replace(field, part=1) for field in why),
-        *[replace(_CODE, part=1)] * (by in (By.IP, By.SRCLINE)),
+        *[replace(CODE, part=1)] * is_fine,
     ]
     legend = f"{latency.legend} Wait is its share of all. L1, LLC and TLB are miss rates."
-    return Panel("rows", f"{subject} by {latency.name}", table, fields, legend)
+    return Panel("rows", f"{subject} by {latency.name}", table, fields, legend, details=_LIKELY_CALLERS)
 
 
 def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
-    latency = _Latency(order)
+    latency = LatencyColumns(order)
     levels = [
         ViewColumn("source", "Served by", WORD, derive=lambda row: row["source"] or "unknown"),
-        replace(_SAMPLES, title="Loads"),
+        replace(SAMPLES, title="Loads"),
         ViewColumn("share", "Of loads", SHARE),
         latency.total,
         latency.share,
@@ -132,7 +149,7 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
         ),
     ]
     figures = [
-        _SAMPLES,
+        SAMPLES,
         ViewColumn("writes", "Writes", spare=3, hint="Stores and atomics"),
         latency.total,
         latency.share,
@@ -141,26 +158,26 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
         ViewColumn("l1d_misses", "L1 misses", spare=2),
         ViewColumn("tlb_misses", "TLB walks", spare=2),
     ]
-    mapping, page = _named("mapping", "Mapping"), ViewColumn("page", "Page", ADDRESS)
+    mapping, page = named("mapping", "Mapping"), ViewColumn("page", "Page", ADDRESS)
     variable = [
         ViewColumn("variable", "Variable", NAME),
-        _OBJECT,
+        OBJECT,
         ViewColumn("address", "Address", ADDRESS, spare=5),
         ViewColumn("size", "Size", SIZE, spare=1),
     ]
     extent = [ViewColumn("start", "Start", ADDRESS), ViewColumn("size", "Size", SIZE, spare=1)]
-    line = [ViewColumn("line", "Line", ADDRESS), ViewColumn("variable", "Variable", NAME, spare=1)]
+    line = [ViewColumn("line", "Cache line", ADDRESS), ViewColumn("variable", "Variable", NAME, spare=1)]
     walks = [
         ViewColumn("tlb_misses", "TLB walks"),
-        _ACCESSES,
-        replace(_MISS_RATES["tlb"], title="Rate"),
+        ACCESSES,
+        replace(MISS_RATES["tlb"], title="Rate"),
         latency.total,
     ]
     nodes = [
         ViewColumn("cpu_node", "CPU node", ID),
         ViewColumn("mem_node", "Memory node", ID),
         ViewColumn("locality", "Locality", WORD),
-        _SAMPLES,
+        SAMPLES,
         ViewColumn("llc_misses", "LLC misses"),
         latency.total,
         latency.share,
@@ -170,10 +187,10 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
     return [
         Panel("rows", "Where loads were served", memory.levels, levels, latency.legend),
         Panel("variables", "Variables", memory.variables, [*variable, *figures]),
-        Panel("mappings", "Mappings", memory.mappings, [mapping, *extent, _PID, *figures]),
-        Panel("pages", "Pages", memory.pages, [page, mapping, _PID, *figures]),
-        Panel("lines", "Cache lines", memory.lines, [*line, replace(mapping, spare=1), _PID, *figures]),
-        Panel("tlb_pages", "Pages with the most TLB walks", memory.tlb_pages, [page, mapping, _PID, *walks]),
+        Panel("mappings", "Mappings", memory.mappings, [mapping, *extent, PID, *figures]),
+        Panel("pages", "Pages", memory.pages, [page, mapping, PID, *figures]),
+        Panel("lines", "Cache lines", memory.lines, [*line, replace(mapping, spare=1), PID, *figures]),
+        Panel("tlb_pages", "Pages with the most TLB walks", memory.tlb_pages, [page, mapping, PID, *walks]),
         Panel("numa", "NUMA nodes", memory.numa, nodes),
     ]
 
@@ -182,12 +199,16 @@ def _line_title(row: Row) -> str:
     return f"{row['line']:#x}: {row['kind']} sharing" + (f" of {row['variable']}" if row["variable"] else "")
 
 
-def _thread(row: Row) -> str | None:
-    return None if row["tid"] is None else f"{row['tid']} {row['comm'] or ''}".rstrip()
-
-
 def _member(row: Row) -> str | None:
     return row["variable"] and f"{row['variable']}+{row['variable_offset']}"
+
+
+def _through_caller(row: Row, text_of: Callable[[Row], str | None], marked: bool = True) -> str | None:
+    """For an access in a helper, the text of its likeliest caller."""
+    if not row["callers"].rows:
+        return text_of(row)
+    caller = row["callers"].rows[0]
+    return f"{_INFERRED}{text_of(caller) or caller['function']}" if marked else text_of(caller)
 
 
 def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
@@ -198,7 +219,7 @@ def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
         f"peer_{order.latency}_total", "Peer latency", hint=f"The sum of their {order} latency, in cycles"
     )
     fields = [
-        ViewColumn("line", "Line", ADDRESS),
+        ViewColumn("line", "Cache line", ADDRESS),
         ViewColumn("phys_line", "Physical", ADDRESS, spare=5),
         ViewColumn("kind", "Kind", WORD),
         ViewColumn("variables", "Variable", NAMES, spare=1),
@@ -206,7 +227,7 @@ def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
         ViewColumn("pids", "Pids", IDS, spare=3),
         peer_latency,
         peer_loads,
-        _SAMPLES,
+        SAMPLES,
         ViewColumn("writes", "Writes", spare=2, hint="Stores and atomics"),
         ViewColumn("offsets", "Offsets", IDS, part=1),
         ViewColumn("readers", "Readers", IDS, part=1),
@@ -214,53 +235,58 @@ def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
         ViewColumn("cpus", "CPUs", IDS, part=1),
     ]
     accesses = [
-        ViewColumn("offset", "Offset", ID),
+        replace(LINE, derive=lambda row: _through_caller(row, line_text)),
+        ViewColumn("offset", "Offset", ID, leads=True),
+        FIELD,
         ViewColumn("member", "Variable", NAME, spare=5, derive=_member),
         ViewColumn("op", "Op", WORD),
-        ViewColumn("thread", "Thread", NAME, derive=_thread),
+        ViewColumn("thread", "Thread", NAME, derive=thread_text),
         ViewColumn("cpus", "CPUs", IDS, spare=2),
-        _SAMPLES,
+        SAMPLES,
         replace(peer_loads, spare=3),
         replace(peer_latency, spare=4),
-        _INSTRUCTION,
-        _LINE,
-        _CODE,
+        replace(INSTRUCTION, leads=False),
+        replace(CODE, derive=lambda row: _through_caller(row, source_text, marked=False)),
     ]
     details = Details("accesses", _line_title, accesses)
     legend = "A peer load was served from another core's cache or from a modified line."
+    if any(access["callers"].rows for row in table.rows for access in row["accesses"].rows):
+        legend += (
+            f" {_INFERRED} marks a helper's likeliest caller on that thread: its line and field are inferred."
+        )
     return Panel("rows", "Contended cache lines", table, fields, legend, "No contended cache lines.", details)
 
 
 def branch_section(table: Table) -> Panel:
     fields = [
-        replace(_INSTRUCTION, title="Branch"),
-        _LINE,
-        _OBJECT,
+        LINE,
+        replace(INSTRUCTION, title="Branch"),
+        OBJECT,
         ViewColumn("type", "Type", WORD, spare=2),
         ViewColumn("branches", "Samples", hint="Samples that have an events packet"),
         ViewColumn("taken_rate", "Taken", RATE),
         ViewColumn("mispredicted", "Missed", hint="Mispredictions"),
         ViewColumn("miss_rate", "Rate", RATE, hint="Mispredictions, as a share of the samples"),
         ViewColumn("miss_rate", "", BAR, spare=4),
-        _CODE,
+        CODE,
     ]
     if not any(row["branches"] for row in table.rows):
-        fields = [_SAMPLES if field.key == "branches" else field for field in fields]
+        fields = [SAMPLES if field.key == "branches" else field for field in fields]
     targets = [
-        replace(_INSTRUCTION, title="Target"),
-        _LINE,
-        _OBJECT,
-        _SAMPLES,
+        LINE,
+        replace(INSTRUCTION, title="Target"),
+        OBJECT,
+        SAMPLES,
         ViewColumn("share", "Share", SHARE),
         ViewColumn("share", "", BAR, spare=4),
         ViewColumn("mispredicted", "Missed"),
     ]
-    details = Details("targets", lambda row: f"Targets of {_instruction(row)}", targets)
+    details = Details("targets", lambda row: f"Targets of {instruction_text(row)}", targets)
     return Panel("rows", "Branches by mispredictions", table, fields, details=details)
 
 
 def listing_section(listing: Listing, order: Order = Order.OWN) -> Panel:
-    function, latency = listing.function, _Latency(order)
+    function, latency = listing.function, LatencyColumns(order)
     title = f"{function['function']} in {function['dso']}: {counted(function['samples'], 'sample')}"
     if latency.share.value(function) is not None:
         title += (
@@ -272,17 +298,33 @@ def listing_section(listing: Listing, order: Order = Order.OWN) -> Panel:
         replace(latency.share, hint="Of the function's latency"),
         latency.bar,
         *(replace(field, spare=3) for field in latency.percentiles[::2]),
-        *(ViewColumn(f"{unit}_misses", name, spare=1, hint="Misses") for unit, name in _UNITS.items()),
+        *(ViewColumn(f"{unit}_misses", name, spare=1, hint="Misses") for unit, name in UNITS.items()),
         ViewColumn("mispredicted", "Br", spare=1, hint="Mispredictions"),
-        replace(_WAIT, spare=3),
-        replace(_CAUSE, spare=2),
+        replace(WAIT, spare=3),
+        replace(CAUSE, spare=2),
         ViewColumn("elf_address", "Address", ADDRESS),
         ViewColumn("text", "Instruction", NAME),
+        FIELD,
     ]
     legend = f"{latency.legend} L1, LLC and TLB count misses, and Br mispredictions."
     return Panel(
-        "rows", title, listing.instructions, fields, legend, headings=_headings(listing.instructions.rows)
+        "rows",
+        title,
+        listing.instructions,
+        fields,
+        legend,
+        headings_of=_headings,
+        subject=function["function"],
     )
+
+
+def _inline_stack(row: Row) -> str:
+    """The inlined functions that hold an instruction, innermost first."""
+    *inlined, outermost = row["frames"].rows or [None]
+    if not outermost or not inlined:
+        return ""
+    steps = [f"{(frame['function'] or '?').rpartition('::')[2]} {frame['srcline']}" for frame in inlined]
+    return "inlined: " + " < ".join([*steps, outermost["srcline"]])
 
 
 def _headings(rows: list[Row]) -> list[list[str]]:
@@ -291,7 +333,13 @@ def _headings(rows: list[Row]) -> list[list[str]]:
     for previous, row in zip([None, *rows], rows, strict=False):
         after_gap = previous is not None and row["symoff"] - previous["symoff"] > 4 and bool(row["text"])
         lines = ["..."] * after_gap
-        if row["srcline"] and (previous is None or after_gap or previous["srcline"] != row["srcline"]):
-            lines.append(f"{row['srcline']}  {row['src_text'] or ''}".rstrip())
+        is_fresh = previous is None or after_gap
+        if line_text(row) and (is_fresh or line_text(previous or row) != line_text(row)):
+            lines.append(f"{line_text(row)}  {source_text(row) or ''}".rstrip())
+            is_fresh = True
+        if (stack := _inline_stack(row)) and (is_fresh or _inline_stack(previous or row) != stack):
+            lines.append(f"  {stack}")
+        elif not stack and not is_fresh and _inline_stack(previous or row):
+            lines.append(f"{line_text(row) or ''}")
         headings.append(lines)
     return headings

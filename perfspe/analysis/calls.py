@@ -1,0 +1,152 @@
+"""The sampled calls: which instruction called which function, and how often."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.passes import Passes, filled
+from perfspe.capture.sampling import terms_text
+from perfspe.capture.scan import Scan
+from perfspe.locate.locations import NO_SYMBOL
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.events import EVENT
+from perfspe.spe.operations import Class, operation
+from perfspe.spe.packets import Slot
+
+CALL, TAIL_CALL, EITHER = "call", "tail call", "call or tail call"
+_STUB = "@plt"
+# The compiler moves a function's rare paths to a symbol of their own, and jumps there.
+_COLD_PART = re.compile(r"\.cold(\.\d+)?\]?$")
+
+
+class Call(NamedTuple):
+    site: int
+    """Its index in `Calls.sites`."""
+    caller: int
+    callee: int
+    """A function; a stub's, if no jump out of that stub was sampled."""
+    callee_name: str
+    kind: str
+    tid: int
+    samples: int
+
+
+class _Entries:
+    """The taken branches that land at the start of a function."""
+
+    def __init__(self) -> None:
+        self.groups = GroupBy(*INSTRUCTION_KEYS, "callee", "op", "tid")
+
+    def add(self, rows: SpeRows) -> None:
+        spe = rows.spe
+        rows = rows.where(spe.is_a(Class.BRANCH) & spe.has(Slot.TARGET) & ~spe.event("not-taken"))
+        if not len(rows):
+            return
+        locator, targets = rows.machine.locator, rows.spe.target
+        landing = locator.locate_code(rows.space, locator.modes(targets), targets, rows.merge_time)
+        enters = (landing.symbol != NO_SYMBOL) & (landing.symoff == 0)
+        if len(rows := rows.where(enters)):
+            keys, first = instruction_keys(rows)
+            first["comm"] = rows.machine.threads.last_comm(rows.thread, rows.tid)
+            keys += [landing.symbol[enters], rows.spe.op, rows.tid]
+            self.groups.add(keys, first, samples=1, retired=rows.spe.event("retired"))
+
+    def merge(self, other: "_Entries") -> None:
+        self.groups.merge(other.groups)
+
+
+class Calls:
+    def __init__(self, scan: Scan, groups: GroupBy) -> None:
+        self.sites = Instructions(scan.machine, groups)
+        self._locator = scan.machine.locator
+        self._groups = groups
+        self._samples = groups.sum("retired" if scan.counts.events & EVENT["retired"] else "samples")
+        self.comms = dict(sorted(zip(groups.key("tid").tolist(), groups.first("comm").tolist(), strict=True)))
+        self._behind_stub = self._stub_exits()
+
+    def name_of(self, function: int) -> str:
+        return self._locator.function_name(function).removesuffix(_STUB)
+
+    def _is_stub(self, function: int) -> bool:
+        return self._locator.function_name(function).endswith(_STUB)
+
+    def _stub_exits(self) -> dict[int, int]:
+        """The function that each PLT stub mostly jumps to, which for `memcpy` has another name."""
+        exits = Counter[tuple[int, int]]()
+        columns = self.sites.functions, self._groups.key("callee"), self._samples
+        for stub, callee, samples in zip(*(column.tolist() for column in columns), strict=True):
+            if self._is_stub(stub):
+                exits[stub, callee] += samples
+        return {stub: callee for (stub, callee), _ in sorted(exits.items(), key=lambda own: own[::-1])}
+
+    def callee_names(self) -> set[str]:
+        return {self.name_of(callee) for callee in set(self._groups.key("callee").tolist())}
+
+    def to(self, names: set[str]) -> list[Call]:
+        callees = self._groups.key("callee")
+        wanted = [
+            callee
+            for callee in set(callees.tolist())
+            if not names.isdisjoint(map(self.name_of, (callee, self._behind_stub.get(callee, callee))))
+        ]
+        return self._calls(np.flatnonzero(np.isin(callees, wanted)).tolist())
+
+    def by(self, functions: list[int]) -> list[Call]:
+        return self._calls(np.flatnonzero(np.isin(self.sites.functions, functions)).tolist())
+
+    def _calls(self, sites: list[int]) -> list[Call]:
+        calls, key = [], self._groups.key
+        for site in sites:
+            caller, callee = int(self.sites.functions[site]), int(key("callee")[site])
+            if (
+                self._samples[site]
+                and not self._is_stub(caller)
+                and (kind := self._kind(site, caller, callee))
+            ):
+                callee = self._behind_stub.get(callee, callee)
+                tid, samples = int(key("tid")[site]), int(self._samples[site])
+                calls.append(Call(site, caller, callee, self.name_of(callee), kind, tid, samples))
+        return calls
+
+    def _kind(self, site: int, caller: int, callee: int) -> str | None:
+        """None for a return, and for a jump within a function. Older cores do not say which branches call."""
+        subclass = operation(int(self._groups.key("op")[site])).subclass or self._read_subclass(site)
+        if subclass == "call":
+            return CALL
+        if subclass == "return" or caller == callee or _COLD_PART.search(self.name_of(callee)):
+            return None
+        return TAIL_CALL if subclass else EITHER
+
+    def _read_subclass(self, site: int) -> str | None:
+        dso, offset = int(self.sites.dso[site]), int(self.sites.offset[site])
+        code = self._locator.binary(dso).code(offset, offset + 4)
+        if len(code) < 4:
+            return None
+        word = int.from_bytes(code, "little")
+        # BL; then BR, BLR and RET, with or without pointer authentication.
+        if word >> 26 == 0b100101:
+            return "call"
+        return ("jump", "call", "return", "jump")[word >> 21 & 3] if word >> 25 == 0b1101011 else "jump"
+
+
+def sampled_calls(scan: Scan) -> Passes[Calls]:
+    return Calls(scan, (yield from filled(_Entries)).groups)
+
+
+def why_calls_are_hidden(scan: Scan) -> str | None:
+    """A clause, if a filter of the recording drops all branches or picks among them."""
+    sampling = scan.capture.sampling
+    terms = terms_text(sampling.filters)
+    if sampling.drops_kind(Class.BRANCH):
+        return (
+            f"{terms} drops branches, so no call was recorded; record with no filter, or add branch_filter=1"
+        )
+    if sampling.picks_by_outcome([Class.BRANCH]):
+        return (
+            f"{terms} drops some branches, so calls may be missing and their shares skewed; record without it"
+        )
+    return None

@@ -1,0 +1,24 @@
+"""Finds what the user means by a name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from perfspe.errors import OptionError
+from perfspe.symbols.short_names import shortened, spellings
+
+
+def matching(wanted: str, names: Iterable[str]) -> set[str]:
+    """The name itself; failing that, those that shorten to it; failing that, those that end so."""
+    names = set(names)
+    if wanted in names:
+        return {wanted}
+    shortening = {name for name in names if wanted in spellings(name)}
+    return shortening or {name for name in names if shortened(name).endswith(f"::{wanted}")}
+
+
+def no_match(wanted: str, names: Iterable[str], noun: str, listing: str) -> OptionError:
+    short = list(dict.fromkeys(map(shortened, names)))
+    holding = [name for name in short if wanted.lower() in name.lower()]
+    near = list(dict.fromkeys(get_close_matches(wanted, short) + holding))[:3]
+    hint = f"did you mean {' or '.join(near)}?" if near else f"perfspe {listing} lists them"
+    return OptionError(f"no sampled {noun} is called {wanted}; {hint}")

@@ -1,0 +1,123 @@
+"""Leaf helpers, such as atomics, `memcpy` and locks, whose cost belongs to their callers.
+
+A record has no stack. So the callers are inferred from the calls that were sampled on the same thread.
+"""
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perfspe.analysis.calls import Call, Calls, sampled_calls, why_calls_are_hidden
+from perfspe.analysis.instructions import field_columns
+from perfspe.analysis.passes import Passes
+from perfspe.analysis.tables import ids, names
+from perfspe.analysis.views.callers import call_columns, grouped_calls
+from perfspe.capture.scan import Scan
+from perfspe.columns.table import Columns, Table, Type, Values
+from perfspe.spe.operations import Class
+from perfspe.symbols.short_names import shortened
+
+if TYPE_CHECKING:
+    from perfspe.datatypes import Answer
+    from perfspe.locate.data_fields import NamedField
+
+_HELPER = re.compile(
+    r"^__(aarch64|atomic|sync|ll_sc|lse|arch_copy|arch_clear)_|^_*(GI_+|pi_|libc_)?(w?mem|str|stp|bz|bc)"
+    r"(cpy|move|set|cmp|chr|len|ncmp|ncpy|nlen|rchr|str|ero|opy|mp)(_\w+)?$"
+    r"|^_*(GI_+)?(libc_|int_)?(malloc|calloc|realloc|c?free)$|^operator (new|delete)"
+    r"|(^|[_:.])((spin|try|rd|wr|rw|un)*lock|Lock|Unlock)($|[_@])"
+)
+_MOST_CALLERS_OF_A_THREAD = 3
+
+
+def is_helper(name: str | None) -> bool:
+    return name is not None and bool(_HELPER.search(shortened(name)))
+
+
+def helpers_among(columns: Columns) -> list[str | None]:
+    """For each row, its function if that is a helper, or was compiled from the library's headers alone."""
+    rows = zip(*(columns[key].items for key in ("sym", "user_line", "src_path")), strict=True)
+    return [
+        name if is_helper(name) or (path and not line and "include" in path) else None
+        for name, line, path in rows
+    ]
+
+
+class LikelyCallers:
+    def __init__(self, scan: Scan, calls: Calls | None) -> None:
+        self._scan, self._calls = scan, calls
+        self._known: dict[str, list[Call]] = {}
+
+    def _calls_to(self, helper: str, tid: int | None) -> list[Call]:
+        if helper not in self._known:
+            self._known[helper] = self._calls.to({helper}) if self._calls else []
+        return [call for call in self._known[helper] if tid in (None, call.tid)]
+
+    def answer(self, helper: str, tid: int, into_variable: int | None = None) -> "Answer | None":
+        """What a thread's calls hand to an atomic helper, if they all agree.
+
+        The distance of the data into its variable, if known, rules out the fields that cannot lie there.
+        """
+        from perfspe.datatypes import FieldAccess
+
+        answers = [self._passed(helper, call) for call in self._calls_to(helper, tid)]
+        if into_variable is not None:
+            answers = [
+                own
+                for own in answers
+                if not (isinstance(own, FieldAccess) and own.variable and own.handle and own.handle.size)
+                or into_variable % own.handle.size == own.offset
+            ]
+        distinct = {own[:4] if isinstance(own, FieldAccess) else own for own in answers}
+        return answers[0] if len(distinct) == 1 else None
+
+    def field(self, helper: str, tid: int, into_variable: int | None) -> "NamedField | None":
+        from perfspe.locate.data_fields import named_field
+
+        return named_field(self.answer(helper, tid, into_variable))
+
+    def _passed(self, helper: str, call: Call) -> "Answer | None":
+        assert self._calls
+        sites = self._calls.sites
+        return sites.debug.fields.passed_to(helper, int(sites.dso[call.site]), int(sites.offset[call.site]))
+
+    def table(self, helper: str | None, tid: int | None = None) -> Table:
+        """The most sampled callers on each thread, or on one. A share is of that thread's calls."""
+        if not helper or not self._calls or not (found := self._calls_to(helper, tid)):
+            return Table()
+        from perfspe.locate.data_fields import named_field
+
+        groups, wholes, listed = (
+            grouped_calls(self._calls, found, lambda call: call.tid),
+            Counter[int](),
+            Counter[int](),
+        )
+        shown = []
+        for group in groups:
+            wholes[group[0].tid] += sum(call.samples for call in group)
+            listed[group[0].tid] += 1
+            if listed[group[0].tid] <= _MOST_CALLERS_OF_A_THREAD:
+                shown.append(group)
+        tids, threads = [group[0].tid for group in shown], self._scan.machine.threads
+        comms = (self._calls.comms[tid] for tid in tids)
+        columns = {
+            "tid": ids(np.array(tids)),
+            "comm": names(threads.name(comm) if comm >= 0 else None for comm in comms),
+            **call_columns(self._calls, shown, [wholes[tid] for tid in tids]),
+            **field_columns([named_field(self._passed(helper, group[0])) for group in shown]),
+            "inferred": Values(Type.FLAG, [True] * len(shown)),
+        }
+        return Table(columns, len(groups))
+
+    @property
+    def note(self) -> str | None:
+        hidden = why_calls_are_hidden(self._scan)
+        return hidden and f"A helper's callers are inferred from sampled calls, but {hidden}."
+
+
+def likely_callers(scan: Scan, is_needed: bool) -> Passes[LikelyCallers]:
+    """It takes a pass only if there is something to find."""
+    has_calls = is_needed and not scan.capture.sampling.drops_kind(Class.BRANCH)
+    return LikelyCallers(scan, (yield from sampled_calls(scan)) if has_calls else None)

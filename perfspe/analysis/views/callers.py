@@ -1,0 +1,112 @@
+"""Who calls a function, and whom it calls, from the sampled calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe.analysis.calls import Call, Calls, why_calls_are_hidden
+from perfspe.analysis.choosing import matching, no_match
+from perfspe.analysis.metrics import METRIC
+from perfspe.analysis.tables import joined_notes, names, numbers, ratio, symbols
+from perfspe.analysis.views.annotate import hottest_functions, why_no_functions
+from perfspe.analysis.views.code import CodeProfile
+from perfspe.analysis.views.lacks import lacking, sentence
+from perfspe.columns.table import Columns, Table
+from perfspe.errors import MissingDataError
+from perfspe.spe.operations import Class
+from perfspe.spe.packets import Slot
+
+
+@dataclass(frozen=True)
+class CallTable:
+    function: str
+    table: Table
+
+
+def callers(
+    code: CodeProfile, calls: Calls, name: str | None, top: int | None, callees: bool = False
+) -> CallTable:
+    """Of the functions of that name, or of the hottest one."""
+    scan, hidden = code.scan, why_calls_are_hidden(code.scan)
+    if not scan.counts.has(Slot.TARGET) and scan.counts.present:
+        raise MissingDataError(
+            f"{scan.file.name}: {hidden or 'there are ' + lacking(scan, 'branches', Class.BRANCH)}"
+        )
+    sampled = {function: calls.name_of(function) for function in hottest_functions(code, None if name else 1)}
+    if not sampled and (name is None or not calls.callee_names()):
+        raise MissingDataError(why_no_functions(code))
+    known = [*sampled.values(), *sorted(calls.callee_names())]
+    wanted = matching(name, known) if name else set(sampled.values())
+    if not wanted:
+        raise no_match(name or "", known, "function", "hotspots --by sym")
+    found = calls.by([own for own in sampled if sampled[own] in wanted]) if callees else calls.to(wanted)
+    groups = grouped_calls(calls, found, lambda call: call.callee_name if callees else None)
+    columns = call_columns(calls, groups[:top], [sum(call.samples for call in found)] * len(groups[:top]))
+    if callees:
+        columns |= _callee_columns(calls, [group[0] for group in groups[:top]])
+    period = code.basis.sampling.period if code.basis.knows_total(METRIC["branches"]) else None
+    samples = np.array(columns["samples"].items, np.int64)
+    columns["estimated_calls"] = numbers(
+        np.rint(samples * (period.likely if period else 0)).astype(np.int64), samples * bool(period)
+    )
+    notes = [sentence(hidden)] if hidden else []
+    if len(wanted) > 1:
+        notes.append(f"{len(wanted)} functions have this name, and count as one.")
+    if not found:
+        notes.append(_why_none(code, callees))
+    return CallTable(
+        name if name and len(wanted) > 1 else min(wanted), Table(columns, len(groups), joined_notes(*notes))
+    )
+
+
+def _why_none(code: CodeProfile, callees: bool) -> str:
+    if callees:
+        return "No call from it was sampled. What was inlined into it makes no call."
+    if options := code.scan.filters.in_force():
+        return f"No call to it passes {' and '.join(options)}, which applies to the calling instruction."
+    return (
+        "No call to it was sampled: it may be called rarely and run long. A shorter period (-c) finds more."
+    )
+
+
+def grouped_calls(calls: Calls, found: list[Call], apart: Callable[[Call], Hashable]) -> list[list[Call]]:
+    """By caller, line and kind, and by what tells them further `apart`. The most sampled come first."""
+    sites = calls.sites
+    chosen = np.array([call.site for call in found], np.int64)
+    dsos, offsets = sites.dso[chosen], sites.offset[chosen]
+    lines = zip(sites.debug.own_frames(dsos, offsets), sites.locator.lines(dsos, offsets), strict=True)
+    groups = defaultdict(list)
+    for call, (own, innermost) in zip(found, lines, strict=True):
+        groups[call.caller, (own or innermost or ())[:2], call.kind, apart(call)].append(call)
+
+    def merit(call: Call) -> tuple[int, int, int, int, int]:
+        return -call.samples, int(sites.dso[call.site]), int(sites.offset[call.site]), call.callee, call.tid
+
+    ordered = [sorted(group, key=merit) for group in groups.values()]
+    return sorted(ordered, key=lambda group: (-sum(call.samples for call in group), merit(group[0])))
+
+
+def call_columns(calls: Calls, groups: list[list[Call]], wholes: list[int]) -> Columns:
+    """Each row names its most sampled call."""
+    samples = np.array([sum(call.samples for call in group) for group in groups], np.int64)
+    return calls.sites.describe(np.array([group[0].site for group in groups], np.int64)) | {
+        "kind": names(group[0].kind for group in groups),
+        "samples": numbers(samples),
+        "share": ratio(samples, np.array(wholes, np.int64)),
+    }
+
+
+def _callee_columns(calls: Calls, leading: list[Call]) -> Columns:
+    locator = calls.sites.locator
+    in_stub = [locator.function_name(call.callee) != call.callee_name for call in leading]
+    return {
+        "sym": symbols(call.callee_name for call in leading),
+        "function": symbols(call.callee_name for call in leading),
+        "symoff": numbers(np.zeros(len(leading), np.int64)),
+        "dso": names(
+            None if is_stub else locator.dsos[call.callee >> 32].short_name
+            for call, is_stub in zip(leading, in_stub, strict=True)
+        ),
+    }

@@ -1,0 +1,94 @@
+"""One struct's layout by cache line, with its holes and the heat of each field."""
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe.analysis.choosing import matching, no_match
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.ranking import latency_totals
+from perfspe.analysis.tables import names, numbers, ranked, symbols
+from perfspe.analysis.views.types import Typed
+from perfspe.columns.table import Table, Type, Values
+from perfspe.datatypes import EnclosingStruct, FlatMember, StructLayout
+
+HOT_SHARE = 0.1
+"""Of the struct's own latency."""
+
+
+@dataclass(frozen=True)
+class StructHeat:
+    name: str
+    size: int
+    line_size: int
+    members: Table
+    hot_lines: dict[int, list[str]]
+    """The hot fields in each cache line that has any."""
+
+
+def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None = None) -> StructHeat:
+    """`top` keeps only so many of the costliest fields."""
+    layout, offsets = _find(typed, wanted)
+    holes = [FlatMember("", hole.offset, hole.size, "") for hole in layout.holes]
+    members = sorted([*layout.members, *holes], key=lambda member: member.offset)
+    starts = [member.offset for member in members]
+    row_of = np.full(len(typed.profile), -1)
+    for item, offset in offsets.items():
+        row_of[item] = bisect_right(starts, offset) - 1
+    wholes = latency_totals(typed.profile, row_of >= 0)
+    figures = Figures(typed.profile, typed.basis, row_of, len(members), wholes)
+    columns = {
+        "line": numbers(np.array(starts, np.int64) // line_size),
+        "offset": Values(Type.NUMBER, starts),
+        "size": Values(Type.NUMBER, [member.size for member in members]),
+        "type": symbols([layout.name] * len(members)),
+        "field": names(member.field or None for member in members),
+        "field_type": symbols(member.type or None for member in members),
+        "hole": Values(Type.FLAG, [not member.field for member in members]),
+        **typed.columns(figures, row_of),
+    }
+    hot_lines: dict[int, list[str]] = {}
+    for row in Table(columns).rows:
+        if (row["own_lat_share"] or 0) >= HOT_SHARE:
+            hot_lines.setdefault(row["line"], []).append(row["field"])
+    if top:
+        picks = np.sort(ranked(top, figures.total(figures.own_lat), figures.total(figures.samples)))
+        columns = {name: values._replace(picks=picks) for name, values in columns.items()}
+    note = _split_note(hot_lines) if offsets else "No sampled access was traced to this struct."
+    return StructHeat(layout.name, layout.size, line_size, Table(columns, len(members), note), hot_lines)
+
+
+def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int]]:
+    """The layout, and for each item that touches the struct, the offset in it."""
+    around: dict[int, tuple[EnclosingStruct, ...]] = {
+        item: answer.enclosing for item, answer in enumerate(typed.answers) if not isinstance(answer, str)
+    }
+    known = {struct.type for structs in around.values() for struct in structs}
+    wanted = wanted.removeprefix("struct ").removeprefix("class ")
+    matches, fields, dsos = matching(wanted, known), typed.instructions.debug.fields, typed.instructions.dso
+    cycles, weights = typed.profile.by_item("own_lat"), Counter[tuple[str, int]]()
+    touching = [(item, own) for item, structs in around.items() for own in structs if own.type in matches]
+    for item, struct in touching:
+        weights[struct.type, struct.handle.size] += int(cycles[item])
+    if touching:
+        # Several structs can have one name, in different binaries or files. The costliest is meant.
+        chosen = max(sorted(weights), key=weights.__getitem__)
+        touching = [(item, own) for item, own in touching if (own.type, own.handle.size) == chosen]
+        if layout := fields.layout(int(dsos[touching[0][0]]), touching[0][1].handle):
+            return layout, {item: struct.offset for item, struct in touching}
+    for dso in sorted(set(dsos.tolist()) - {0}):
+        if layout := fields.layout(dso, wanted):
+            return layout, {}
+    raise no_match(wanted, sorted(known), "struct", "types")
+
+
+def _split_note(hot_lines: dict[int, list[str]]) -> str | None:
+    if len(hot_lines) < 2:
+        return None
+    places = "; ".join(f"{', '.join(fields)} in line {line}" for line, fields in hot_lines.items())
+    return (
+        f"Hot fields lie in different cache lines: {places}. "
+        "Fields that one thread uses together are better side by side."
+    )

@@ -1,0 +1,128 @@
+"""The run cut into slices of time, each with its operations, its latency by cause and its top function."""
+
+from functools import partial
+
+import numpy as np
+
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.causes import CAUSES, cause, cycles_by_cause
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.metrics import Basis
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.ranking import latency_note
+from perfspe.analysis.tables import heaviest_in_each, joined_notes, names, numbers, ranked, ratio, symbols
+from perfspe.analysis.views.lacks import refuse
+from perfspe.arrays import Column
+from perfspe.capture.health import counted
+from perfspe.capture.scan import Scan
+from perfspe.columns.table import Columns, Table, Type, Values
+from perfspe.locate.locations import NO_SYMBOL
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.packets import Slot
+
+_NO_TIMES = "no timestamps; record per CPU with: perf record -e arm_spe/ts_enable=1/"
+_TICKS = "The capture has no clock, so times are counter ticks."
+
+
+def _timed(rows: SpeRows) -> SpeRows:
+    return rows.where(rows.spe.payload(Slot.TIMESTAMP) > 0)
+
+
+class TimeSpan:
+    def __init__(self) -> None:
+        self.times: list[int] = []
+        self.untimed = 0
+
+    def add(self, rows: SpeRows) -> None:
+        if len(timed := _timed(rows)):
+            self.times += [int(timed.time.min()), int(timed.time.max())]
+        self.untimed += len(rows) - len(timed)
+
+    def merge(self, other: "TimeSpan") -> None:
+        self.times += other.times
+        self.untimed += other.untimed
+
+    def starts(self, slices: int) -> Column:
+        """Of each slice, and then one past the end."""
+        first, length = min(self.times), max(self.times) - min(self.times) + 1
+        count = min(slices, length)
+        return np.array(
+            [min(first + length * step // count, (1 << 64) - 1) for step in range(count + 1)], np.uint64
+        )
+
+
+class _Slices:
+    def __init__(self, starts: Column) -> None:
+        self._starts = starts
+        self.profile = Profile("slice", "dso", "function")
+
+    def add(self, rows: SpeRows) -> None:
+        if len(rows := _timed(rows)):
+            slices = self._starts[1:-1].searchsorted(rows.time, "right")
+            self.profile.add(rows, [slices, rows.location.dso, rows.location.function])
+
+    def merge(self, other: "_Slices") -> None:
+        self.profile.merge(other.profile)
+
+
+def time_option(start: int, end: int) -> str:
+    """An inclusive range of nanoseconds, as `--time` takes it."""
+    return ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, end))
+
+
+def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
+    """`top` keeps only so many of the costliest slices."""
+    span = yield from filled(TimeSpan)
+    if not span.times or (scan.machine.timeless and not scan.file.raw):
+        refuse(scan, None if span.times else Slot.TIMESTAMP, _NO_TIMES)
+        return Table()
+    starts = span.starts(slices)
+    profile, count = (yield from filled(partial(_Slices, starts))).profile, len(starts) - 1
+    figures = Figures(profile, Basis.of(scan), profile.items.key("slice"), count)
+    words = [word or "unknown" for word in CAUSES]
+    by_cause = [dict(zip(words, cycles, strict=True)) for cycles in cycles_by_cause(figures).tolist()]
+    estimates = figures.estimates()
+    columns = {
+        "time": names(map(time_option, starts[:-1].tolist(), (starts[1:] - 1).tolist())),
+        "start_ns": numbers(starts[:-1] - starts[0]),
+        "duration_ns": numbers(np.diff(starts)),
+        "operations": Values(Type.NUMBER, [own["operations"] for own in estimates["estimates"].items]),
+        **_top_functions(scan, profile, figures.total(figures.own_lat)),
+        "own_lat_by_cause": Values(Type.NESTED, by_cause),
+        **figures.latency(),
+        **figures.misses(),
+        **figures.branching(),
+        **cause(figures),
+        **estimates,
+    }
+    if top:
+        picks = np.sort(ranked(top, figures.total(figures.own_lat), figures.total(figures.samples)))
+        columns = {name: values._replace(picks=picks) for name, values in columns.items()}
+    untimed = f"{counted(span.untimed, 'record')} with no timestamp are left out." if span.untimed else None
+    return Table(
+        columns,
+        count,
+        joined_notes(untimed, _TICKS * (not scan.machine.clock.calibrated), latency_note(profile)),
+    )
+
+
+def _top_functions(scan: Scan, profile: Profile, wholes: Column) -> Columns:
+    items, locator, cycles = profile.items, scan.machine.locator, profile.by_item("own_lat")
+    leading = heaviest_in_each(
+        items.key("slice"), 1, cycles, profile.by_item("samples"), *items.tie_breakers()
+    )
+    functions, dsos, own = np.full(len(wholes), NO_SYMBOL), *np.zeros((2, len(wholes)), np.int64)
+    for column, values in ((functions, items.key("function")), (dsos, items.key("dso")), (own, cycles)):
+        column[items.key("slice")[leading]] = values[leading]
+    spelled = [
+        None if function == NO_SYMBOL else locator.function_name(function) for function in functions.tolist()
+    ]
+    has_symbol = map(locator.has_symbol, functions.tolist())
+    return {
+        "sym": symbols(
+            name if is_named else None for name, is_named in zip(spelled, has_symbol, strict=True)
+        ),
+        "function": symbols(spelled),
+        "dso": names(locator.dsos[dso].short_name if dso else None for dso in dsos.tolist()),
+        "function_share": ratio(own, wholes),
+    }

@@ -1,0 +1,170 @@
+"""Struct fields ranked by latency, and one struct's layout with the heat of each field."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.causes import cause
+from perfspe.analysis.figures import Figures
+from perfspe.analysis.helpers import likely_callers
+from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
+from perfspe.analysis.metrics import Basis
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
+from perfspe.analysis.tables import joined_notes, names, numbers, symbols
+from perfspe.analysis.views.accesses import writes
+from perfspe.analysis.views.lacks import lacking, refuse
+from perfspe.arrays import Column
+from perfspe.capture.scan import Scan
+from perfspe.columns.numbering import per_distinct
+from perfspe.columns.table import Columns, Table, Type, Values
+from perfspe.datatypes import Answer, FieldAccess, Reason
+from perfspe.locate.data_fields import is_atomic_helper, named_field
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.operations import Class, codes_with
+from perfspe.spe.packets import Slot
+
+MOST_FUNCTIONS = 1000
+_NOT_EXAMINED = f"not among the {MOST_FUNCTIONS:,} costliest functions"
+_UNCLEAR_CALLERS = "atomic helper whose callers are unknown or disagree"
+_MOST_LINES = 8
+_NO_FIELDS = (
+    "No access was traced to a struct's field; the reasons follow, and perfspe info says what lacks -g."
+)
+
+
+class _Accesses:
+    """Loads and stores by instruction. Atomics are kept apart by thread, since a helper may do them."""
+
+    def __init__(self) -> None:
+        self.profile = Profile(*INSTRUCTION_KEYS, "tid")
+
+    def add(self, rows: SpeRows) -> None:
+        if len(rows := rows.where(rows.spe.is_a(Class.LOAD) | rows.spe.is_a(Class.STORE))):
+            keys, first = instruction_keys(rows)
+            is_atomic = (codes_with("atomic") | codes_with("excl")).take(rows.spe.op)
+            self.profile.add(rows, [*keys, np.where(is_atomic, rows.tid, -1)], first)
+
+    def merge(self, other: "_Accesses") -> None:
+        self.profile.merge(other.profile)
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Each item of the profile with what it touches, or with the reason that this is unknown."""
+
+    profile: Profile
+    basis: Basis
+    instructions: Instructions
+    answers: list[FieldAccess | str]
+    lines: list[list[str]]
+    """The own lines of each: its own, or for a helper those of its likely callers."""
+    is_inferred: Column
+
+    def columns(self, figures: Figures, row_of: Column) -> Columns:
+        """The usual figures, and the own lines that touch each row, the costliest first."""
+        cycles, by_row = self.profile.by_item("own_lat"), defaultdict[int, Counter[str]](Counter)
+        for item in np.flatnonzero(row_of >= 0).tolist():
+            by_row[int(row_of[item])].update(dict.fromkeys(self.lines[item], int(cycles[item]) + 1))
+        lines = [
+            sorted(by_row[row], key=lambda line: (-by_row[row][line], line)) for row in range(figures.count)
+        ]
+        inferred = np.isin(np.arange(figures.count), row_of[self.is_inferred])
+        return {
+            "user_lines": Values(Type.NESTED, [own[:_MOST_LINES] for own in lines]),
+            "inferred": Values(Type.FLAG, inferred.tolist()),
+            "writes": numbers(figures.tally(writes(figures.outcomes))),
+            **figures.latency(),
+            **figures.misses(),
+            **figures.main_source(),
+            **cause(figures),
+            **figures.estimates(),
+        }
+
+
+def typed_accesses(scan: Scan) -> Passes[Typed]:
+    profile = (yield from filled(_Accesses)).profile
+    if not len(profile):
+        refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
+    code, debug = Instructions(scan.machine, profile.items), scan.machine.debug
+    has_types = per_distinct(lambda dso: bool(dso) and debug.fields.has_types(dso), 1, np.bool_)(code.dso)
+    examined = (
+        Ranking(profile, MOST_FUNCTIONS, Order.OWN, code.dso, code.functions, among=has_types).row_of >= 0
+    )
+    dsos = code.dso * (examined | ~has_types)
+    found: list[Answer | str] = [*debug.fields.accesses(dsos, code.offset)]
+    lines = [[frame.srcline] if frame else [] for frame in debug.own_frames(code.dso * examined, code.offset)]
+    for item in np.flatnonzero(has_types & ~examined).tolist():
+        found[item] = _NOT_EXAMINED
+
+    tids = profile.items.key("tid")
+    spelled = {
+        item: code.locator.function_name(int(code.functions[item]))
+        for item in np.flatnonzero(tids >= 0).tolist()
+    }
+    helpers = {item: name for item, name in spelled.items() if is_atomic_helper(name)}
+    likely = yield from likely_callers(scan, bool(helpers))
+    for item, helper in helpers.items():
+        found[item] = likely.answer(helper, int(tids[item])) or _UNCLEAR_CALLERS
+        lines[item] = [
+            row["user_line"] for row in likely.table(helper, int(tids[item])).rows if row["user_line"]
+        ]
+    answers = [answer.value if isinstance(answer, Reason) else answer for answer in found]
+    return Typed(
+        profile, Basis.of(scan), code, answers, lines, np.isin(np.arange(len(profile)), list(helpers))
+    )
+
+
+@dataclass(frozen=True)
+class Types:
+    fields: Table
+    scalars: Table
+    unknown: Table
+    resolved_share: float | None
+    """Of the own latency of all loads and stores."""
+
+
+def types(typed: Typed, top: int | None, order: Order = Order.OWN) -> Types:
+    answers, named = (
+        typed.answers,
+        [None if isinstance(own, str) else named_field(own) for own in typed.answers],
+    )
+    rank = partial(_ranked, typed, top, order)
+    keys, columns, count = rank([field and field[:4] for field in named])
+    first = {
+        "type": symbols(key[0] for key in keys),
+        "field": names(key[1] for key in keys),
+        "offset": Values(Type.NUMBER, [key[2] for key in keys]),
+        "size": Values(Type.NUMBER, [key[3] for key in keys]),
+    }
+    note = joined_notes(_NO_FIELDS if answers and not keys else None, latency_note(typed.profile))
+    fields = Table(first | columns, count, note)
+    keys, columns, count = rank(
+        [None if isinstance(own, str) or own.field else (own.type, own.variable or "") for own in answers]
+    )
+    first = {"type": symbols(key[0] for key in keys), "variable": names(key[1] or None for key in keys)}
+    scalars = Table(first | columns, count)
+    keys, columns, count = rank([(own,) if isinstance(own, str) else None for own in answers])
+    unknown = Table({"reason": names(key[0] for key in keys)} | columns, count)
+    cycles = typed.profile.by_item("own_lat")
+    resolved = sum(
+        own for own, answer in zip(cycles.tolist(), answers, strict=True) if not isinstance(answer, str)
+    )
+    return Types(fields, scalars, unknown, round(resolved / int(cycles.sum()), 6) if cycles.any() else None)
+
+
+def _ranked(
+    typed: Typed, top: int | None, order: Order, keys: list[tuple[Any, ...] | None]
+) -> tuple[list[tuple[Any, ...]], Columns, int]:
+    """Joins the items that have the same key, and leaves out those with none. Returns the rows' keys too."""
+    distinct = sorted({key for key in keys if key})
+    numbers_of = {key: number for number, key in enumerate(distinct)}
+    numbered = np.array([numbers_of[key] if key else -1 for key in keys], np.int64)
+    ranking = Ranking(typed.profile, top, order, numbered, among=numbered >= 0)
+    figures = ranking.figures(typed.basis, latency_totals(typed.profile, np.ones(len(keys), bool)))
+    chosen = [distinct[number] for number in numbered[ranking.hottest].tolist()]
+    return chosen, typed.columns(figures, ranking.row_of), ranking.count

@@ -1,0 +1,29 @@
+"""Tells a name from a capture, for the commands that take both."""
+
+import os
+
+from perfspe.cli.shared import FileOptions
+
+
+def told_apart(first: str | None, capture: FileOptions) -> tuple[str | None, FileOptions]:
+    """The name and the file may come in either order, and either may be left out."""
+    second = capture.file
+    if first is None or capture.input is not None:
+        return first, capture
+    if _likeness_to_capture(first) > (0 if second is None else _likeness_to_capture(second)):
+        return second, FileOptions(first)
+    return first, capture
+
+
+def _likeness_to_capture(word: str) -> int:
+    """A program often has the name of one of its functions, so being a file is not enough."""
+    if word == "-" or (os.path.exists(word) and not _is_program(word)):
+        return 2
+    return int(word.endswith(".data") or (os.sep in word and "(" not in word))
+
+
+def _is_program(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF"

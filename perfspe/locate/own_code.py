@@ -1,0 +1,45 @@
+"""Tells the user's own source from that of the system and the toolchain."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from perfspe.symbols import Frame, Frames
+
+_SYSTEM_SOURCE = re.compile(
+    "|".join(
+        [
+            r"(^|/)usr/(local/)?include/|/include/c\+\+/|-linux-(gnu|musl|android)\w*/include/|/sysroot/",
+            r"/lib(64)?/(gcc|gcc-cross|clang)/|(^|/)(libgcc|libstdc\+\+-v3|compiler-rt|sysdeps)/",
+            r"^/rustc/|^/rust/deps/|/lib/rustlib/|/\.cargo/(registry|git)/|^library/(core|alloc|std)/",
+            r"^/usr/(lib|share|local)/go[^/]*/src/|/pkg/mod/|^<",
+        ]
+    )
+)
+_RUNTIME_LIBRARY = re.compile(
+    r"(ld-|lib(c|m|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|atomic|gomp)[.-]).*so|\[vdso\]"
+)
+
+
+def own_frame(frames: Frames, binary_name: str, prefixes: Sequence[str]) -> Frame | None:
+    """The innermost frame in the user's own code. With `prefixes`, that is what lies under one of them."""
+    if prefixes:
+        return next((frame for frame in frames if any(_is_under(frame.path, own) for own in prefixes)), None)
+    if _RUNTIME_LIBRARY.match(binary_name):
+        return None
+    return next((frame for frame in frames if frame.line and not _is_system(frame.path)), None)
+
+
+@cache
+def _is_system(path: str) -> bool:
+    return bool(_SYSTEM_SOURCE.search(os.path.normpath(path)))
+
+
+@cache
+def _is_under(path: str, prefix: str) -> bool:
+    """A relative prefix may start at any directory, since the compiler may have recorded whole paths."""
+    path, start = os.path.normpath(path), os.path.normpath(prefix) + "/" * prefix.endswith("/")
+    if start.rstrip("/") == ".":
+        return not os.path.isabs(path) and not _is_system(path)
+    return path.startswith(start) or (not os.path.isabs(start) and f"/{start}" in path)

@@ -1,0 +1,24 @@
+"""The lines that `script --inline` puts below a sample: its instruction's frames, innermost first."""
+
+import numpy as np
+
+from perfspe.columns.lines import Labels, Piece
+from perfspe.samples.machine import Machine
+from perfspe.samples.synthesis import Samples
+
+
+class InlineText:
+    def __init__(self, machine: Machine) -> None:
+        self._locator = machine.locator
+        self._texts = Labels(self._text, 2, prepare=self._locator.frames)
+
+    def piece(self, samples: Samples) -> Piece:
+        where = samples.rows.location
+        return self._texts(samples.expand(where.dso), samples.expand(where.offset))
+
+    def _text(self, dso: int, offset: int) -> str:
+        (frames,) = self._locator.frames(np.array([dso]), np.array([offset]))
+        return "".join(
+            f"\t{frame.srcline} {frame.function or '[unknown]'}{' (inlined)' * (depth < len(frames))}\n"
+            for depth, frame in enumerate(frames, 1)
+        )

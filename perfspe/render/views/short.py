@@ -1,0 +1,46 @@
+"""Shortens the names of functions and types in tables, as far as they stay distinct."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from perfspe.columns.table import Table, Type, Values
+from perfspe.render.views.columns import Panel
+from perfspe.symbols.short_names import distinct_short_names
+
+
+def _symbols_in(table: Table) -> Iterator[str]:
+    for values in table.columns.values():
+        if values.type == Type.SYMBOL:
+            yield from filter(None, values.tolist())
+        elif values.type == Type.TABLE:
+            for inner in values.tolist():
+                yield from _symbols_in(inner)
+
+
+def _renamed(table: Table, short: dict[str, str]) -> Table:
+    def column(values: Values) -> Values:
+        if values.type == Type.SYMBOL:
+            return Values(values.type, [name and short[name] for name in values.tolist()])
+        if values.type == Type.TABLE:
+            return Values(values.type, [_renamed(inner, short) for inner in values.tolist()])
+        return values
+
+    return replace(table, columns={name: column(values) for name, values in table.columns.items()})
+
+
+def with_short_names(panels: Sequence[Panel]) -> list[Panel]:
+    """One name has one spelling in all of them."""
+    subjects = [panel.subject for panel in panels if panel.subject]
+    short = distinct_short_names(
+        [*subjects, *(name for panel in panels for name in _symbols_in(panel.table))]
+    )
+    return [
+        replace(
+            panel,
+            title=panel.title.replace(panel.subject, short[panel.subject], 1)
+            if panel.subject
+            else panel.title,
+            table=_renamed(panel.table, short),
+        )
+        for panel in panels
+    ]

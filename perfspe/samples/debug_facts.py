@@ -1,0 +1,74 @@
+"""What debug information says of sampled instructions. Texts are numbered, so that they can be columns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.columns.batch import lazy
+from perfspe.columns.numbering import Catalog, Memo
+from perfspe.locate.locations import Locations
+from perfspe.locate.locator import Locator
+from perfspe.locate.own_code import own_frame
+from perfspe.symbols import Frame
+
+if TYPE_CHECKING:
+    from perfspe.locate.data_fields import DataFields
+
+_Texts = Callable[[Column, Column], Iterable[str | None]]
+
+
+class DebugFacts:
+    def __init__(self, locator: Locator, own_code: Sequence[str]) -> None:
+        self.locator = locator
+        self._own_code = own_code
+        self._catalog = Catalog("")
+        self.texts = self._catalog.values
+        """Each text by its number. 0 is unknown."""
+        readers: dict[str, _Texts] = {
+            "srcline": lambda *at: (line.srcline if line else None for line in locator.lines(*at)),
+            "user_line": lambda *at: (line.srcline if line else None for line in self.own_frames(*at)),
+            "type": partial(self._field_part, "type"),
+            "field": partial(self._field_part, "field"),
+        }
+        self._memos = {name: Memo(partial(self._number, read), 2) for name, read in readers.items()}
+        self._elf_addresses = Memo(self._find_elf_addresses, 2)
+
+    @lazy
+    def fields(self) -> "DataFields":
+        # It takes a while to import, and few commands need it.
+        from perfspe.locate.data_fields import DataFields
+
+        return DataFields(self.locator)
+
+    def own_frames(self, dsos: Column, offsets: Column) -> list[Frame | None]:
+        stacks = zip(self.locator.frames(dsos, offsets), dsos.tolist(), strict=True)
+        return [
+            own_frame(frames, self.locator.dsos[dso].short_name, self._own_code) if frames else None
+            for frames, dso in stacks
+        ]
+
+    def numbered(self, name: str, dsos: Column, offsets: Column) -> Column:
+        ids, (numbers,) = self._memos[name](dsos, offsets)
+        return numbers.take(ids)
+
+    def elf_addresses(self, where: Locations) -> list[Column]:
+        """And where they are known, for which the binary's file must be at hand."""
+        ids, results = self._elf_addresses(where.dso, where.offset)
+        return [result.take(ids) for result in results]
+
+    def _number(self, read: _Texts, dsos: Column, offsets: Column) -> list[Column]:
+        return [np.array([self._catalog.number(text or "") for text in read(dsos, offsets)], np.int64)]
+
+    def _field_part(self, part: str, dsos: Column, offsets: Column) -> list[str | None]:
+        from perfspe.locate.data_fields import named_field
+
+        return [getattr(named_field(answer), part, None) for answer in self.fields.accesses(dsos, offsets)]
+
+    def _find_elf_addresses(self, dsos: Column, offsets: Column) -> list[Column]:
+        addresses, is_known = np.zeros(len(dsos), np.uint64), np.zeros(len(dsos), bool)
+        for _, binary, rows in self.locator.by_dso(dsos):
+            addresses[rows], is_known[rows] = binary.elf_addresses(offsets[rows]), binary.image_end > 0
+        return [addresses, is_known]
