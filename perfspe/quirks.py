@@ -166,6 +166,12 @@ class Quirk(Enum):
         "The binary and its ELF address",
         not_imitated="the guess changes with what addr2line was asked before",
     )
+    MODULE_SOURCE_LINES = Difference(
+        "can take a module's source line from another section of its `.ko` file, and shows an address with "
+        "no name as an offset in that file",
+        "The address's own line, and its distance from the module's start",
+        not_imitated="it depends on how perf's DWARF library lays the file out",
+    )
     DATA_SOURCE_LINES = Difference(
         "shifts an address in a binary's data as if it were code, where it has no source line",
         "Its true ELF address",

@@ -7,7 +7,6 @@ linker assigned. A lookup address is the key of `Binary.symbols`; `BinaryKind` s
 from perfspe.symbols.binaries import Binaries, check_paths
 from perfspe.symbols.binary import Binary, Supplies
 from perfspe.symbols.disassembly import Instruction
-from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import read_build_id
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import NAMING_QUIRKS, BinaryId, BinaryKind, SearchPaths
@@ -20,7 +19,6 @@ __all__ = [
     "Binary",
     "BinaryId",
     "BinaryKind",
-    "DebugFiles",
     "FileMap",
     "Frame",
     "Frames",

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from perfspe.errors import OptionError
 from perfspe.symbols import host
 from perfspe.symbols.binary import Binary, Leads
-from perfspe.symbols.debuginfod import Debuginfod
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.files import shown
 from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths
@@ -16,6 +16,9 @@ from perfspe.symbols.jit import JitCode
 from perfspe.symbols.kernel import KallsymsSearch, Kernel, Module
 from perfspe.symbols.layout import FileMap
 from perfspe.symbols.table import SymbolTable
+
+if TYPE_CHECKING:
+    from perfspe.symbols.debuginfod import Debuginfod
 
 
 class Binaries:
@@ -32,7 +35,7 @@ class Binaries:
         self.paths = paths
         self._embedded = embedded
         self._kallsyms = KallsymsSearch(paths)
-        self._debuginfod = Debuginfod() if paths.debuginfod else None
+        self._debuginfod = _debuginfod(paths)
         self._binaries: dict[BinaryId, Binary] = {}
 
     def get(self, binary_id: BinaryId, maps: Callable[[], Sequence[FileMap]] = tuple) -> Binary:
@@ -76,8 +79,15 @@ def check_paths(paths: SearchPaths) -> None:
     _check("--source", paths.source, is_directory=True)
     _check("--kallsyms", paths.kallsyms, is_directory=False)
     _check("--vmlinux", paths.vmlinux, is_directory=False)
-    if paths.debuginfod:
-        Debuginfod()  # checks the environment
+    _debuginfod(paths)  # checks the environment
+
+
+def _debuginfod(paths: SearchPaths) -> "Debuginfod | None":
+    if not paths.debuginfod:
+        return None
+    from perfspe.symbols.debuginfod import Debuginfod
+
+    return Debuginfod()
 
 
 def _check(option: str, path: str | None, is_directory: bool, may_be_absent: bool = False) -> None:

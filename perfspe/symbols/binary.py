@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.symbols.debuginfod import Debuginfod
 from perfspe.symbols.disassembly import Instruction
-from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.symbols.identity import BinaryId, SearchPaths
 from perfspe.symbols.layout import FileMap
-from perfspe.symbols.source import SourceFiles
 from perfspe.symbols.table import SymbolTable
+
+if TYPE_CHECKING:
+    from perfspe.symbols.debuginfod import Debuginfod
+    from perfspe.symbols.dwarf.debug_files import DebugFiles
+    from perfspe.symbols.source import SourceFiles
 
 
 class Names(NamedTuple):
@@ -52,7 +54,7 @@ class Leads(NamedTuple):
     """The symbols that the capture itself carries."""
     maps: Callable[[], Sequence[FileMap]] = tuple
     """How one process mapped it."""
-    debuginfod: Debuginfod | None = None
+    debuginfod: "Debuginfod | None" = None
 
 
 class Binary:
@@ -114,7 +116,7 @@ class Binary:
         return False
 
     @property
-    def debug_files(self) -> DebugFiles | None:
+    def debug_files(self) -> "DebugFiles | None":
         """The files that hold the binary's DWARF."""
         return None
 
@@ -159,7 +161,9 @@ class Binary:
         return names
 
     @cached_property
-    def _source_files(self) -> SourceFiles:
+    def _source_files(self) -> "SourceFiles":
+        from perfspe.symbols.source import SourceFiles
+
         return SourceFiles(self._paths, self.found)
 
     def _other_warnings(self) -> Iterator[str]:

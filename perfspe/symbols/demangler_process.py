@@ -19,7 +19,6 @@ _CPU_SECONDS = 0.1
 # Each reference back can at most double the text. A pack expansion repeats it for each member of the pack.
 _REFERENCE = re.compile(rb"[ST][0-9A-Z]*_")
 _RUST_REFERENCE = re.compile(rb"B[0-9a-zA-Z]*_")
-_EXPANSION = re.compile(rb"Dp|sp")
 _DOUBLINGS_OF_AN_EXPANSION = 5
 _SAFE_BYTES = 1 << 23
 
@@ -30,11 +29,15 @@ _children: dict[int, Any] = {}
 
 def expanded(name: bytes) -> bytes | None:
     """Demangles a C++ or Rust v0 name. Returns None if it is neither, or if it grows past the limit."""
-    if name.startswith(b"_R"):
-        doublings = len(_RUST_REFERENCE.findall(name))
-    else:
-        doublings = len(_REFERENCE.findall(name)) + _DOUBLINGS_OF_AN_EXPANSION * len(_EXPANSION.findall(name))
-    return _within_limit(name) if len(name) << doublings <= _SAFE_BYTES else _in_child(name)
+    return _within_limit(name) if _is_surely_small(name) else _in_child(name)
+
+
+def _is_surely_small(name: bytes) -> bool:
+    most = len(name) << _DOUBLINGS_OF_AN_EXPANSION * (name.count(b"Dp") + name.count(b"sp"))
+    if most << name.count(b"_") <= _SAFE_BYTES:  # each reference ends in one, and counting them is quicker
+        return True
+    references = _RUST_REFERENCE if name.startswith(b"_R") else _REFERENCE
+    return most << len(references.findall(name)) <= _SAFE_BYTES
 
 
 def _within_limit(name: bytes) -> bytes | None:

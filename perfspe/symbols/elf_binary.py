@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,18 +13,20 @@ from perfspe.arrays import Column
 from perfspe.quirks import Quirk
 from perfspe.symbols.binary import Binary, Names, Supplies
 from perfspe.symbols.disassembly import Instruction, disassemble
-from perfspe.symbols.dwarf.debug_files import DebugFiles
-from perfspe.symbols.dwarf.reader import DwarfReader
 from perfspe.symbols.elf import PF_X, ElfError, ElfFile
 from perfspe.symbols.elf_symbols import data_symbols, program_symbols
 from perfspe.symbols.files import shown
 from perfspe.symbols.frames import Frames
-from perfspe.symbols.go_table import GoTable, go_table
 from perfspe.symbols.identity import DELETED, RECORD_BUILD_IDS, BinaryKind
 from perfspe.symbols.layout import ADDRESS_MASK, AddressMap, FileMap, debug_shift, segments_as_mapped
 from perfspe.symbols.search import ElfSearch
 from perfspe.symbols.table import SymbolTable, range_ends
 from perfspe.symbols.unwind_ranges import unwind_ranges
+
+if TYPE_CHECKING:
+    from perfspe.symbols.dwarf.debug_files import DebugFiles
+    from perfspe.symbols.dwarf.reader import DwarfReader
+    from perfspe.symbols.go_table import GoTable
 
 _SYSTEM_DIRECTORIES = (b"/usr/lib", b"/usr/bin/", b"/usr/sbin/", b"/lib", b"/bin/", b"/sbin/", b"[vdso]")
 _BRING_BINARY = "put the binary itself beside the capture, or under --symfs"
@@ -44,7 +47,7 @@ class ElfBinary(Binary):
         return self._files.image is not None and self._files.image.type == "ET_DYN"
 
     @cached_property
-    def debug_files(self) -> DebugFiles | None:
+    def debug_files(self) -> "DebugFiles | None":
         return self._files.debug_files()
 
     @cached_property
@@ -107,11 +110,15 @@ class ElfBinary(Binary):
         return AddressMap(segments_as_mapped(image.loads, self._leads.maps()))
 
     @cached_property
-    def _dwarf(self) -> DwarfReader | None:
+    def _dwarf(self) -> "DwarfReader | None":
+        from perfspe.symbols.dwarf.reader import DwarfReader
+
         return DwarfReader(self.debug_files, self._paths.demangle) if self.debug_files else None
 
     @cached_property
-    def _go_table(self) -> GoTable | None:
+    def _go_table(self) -> "GoTable | None":
+        from perfspe.symbols.go_table import go_table
+
         with suppress(ElfError):
             if self._files.image and Quirk.GO_NAMES not in self._paths.quirks:
                 return go_table(self._files.image)

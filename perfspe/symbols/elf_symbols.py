@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from perfspe.quirks import Quirk
 from perfspe.symbols import elf
 from perfspe.symbols.builder import STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, ElfSymbols, TableBuilder
 from perfspe.symbols.elf import ElfFile, Section
-from perfspe.symbols.go_table import GoTable
 from perfspe.symbols.identity import SearchPaths
 from perfspe.symbols.layout import ADDRESS_MASK, AddressMap
 from perfspe.symbols.plt import add_plt_entries
 from perfspe.symbols.table import SymbolTable
+
+if TYPE_CHECKING:
+    from perfspe.symbols.go_table import GoTable
 
 _STV_INTERNAL, _STV_HIDDEN = 1, 2
 
@@ -23,7 +26,7 @@ _Placer = Callable[[Column, Column, Column], tuple[Column, Mask]]
 
 
 def program_symbols(
-    names: ElfFile, image: ElfFile, layout: AddressMap, shift: int, go: GoTable | None, paths: SearchPaths
+    names: ElfFile, image: ElfFile, layout: AddressMap, shift: int, go: "GoTable | None", paths: SearchPaths
 ) -> SymbolTable:
     """Returns the symbols in `names` and `go`, and the PLT entries of `image`, by offset in the binary.
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from perfspe.arrays import Column
 from perfspe.symbols.binary import Binary, Names, Supplies
 from perfspe.symbols.disassembly import Instruction, disassemble
 from perfspe.symbols.files import read_regular, under
-from perfspe.symbols.jitdump import JitDump
 from perfspe.symbols.table import SymbolTable, paint, range_ends
 from perfspe.symbols.words import Words
 from perfspe.text import printable
+
+if TYPE_CHECKING:
+    from perfspe.symbols.jitdump import JitDump
 
 _WRITE_MAP = "if this is generated code, have the runtime write that file, and copy it beside the capture"
 
@@ -43,7 +46,7 @@ def jit_symbols(text: bytes) -> SymbolTable:
 class JitCode(Binary):
     """Code that a process generated."""
 
-    _dump: JitDump | None = None
+    _dump: "JitDump | None" = None
 
     @property
     def supplies(self) -> Supplies:
@@ -60,6 +63,8 @@ class JitCode(Binary):
         return disassemble(code, start, start) if self._dump and self._dump.is_aarch64 else []
 
     def _load_names(self) -> Names:
+        from perfspe.symbols.jitdump import JitDump
+
         for path in self._candidates(self.id.path):
             text = read_regular(path)
             if text and len(symbols := jit_symbols(text)):

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from perfspe.errors import OptionError
 from perfspe.quirks import Quirk
 from perfspe.symbols import host
 from perfspe.symbols.binary import Leads, Names, Supplies
-from perfspe.symbols.dwarf.reader import DwarfReader
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.elf_binary import ElfBinary
 from perfspe.symbols.elf_symbols import kernel_symbols, module_symbols, symbol_value
@@ -25,6 +25,9 @@ from perfspe.symbols.layout import AddressMap, FileMap, module_sections, module_
 from perfspe.symbols.places import cache_entries
 from perfspe.symbols.table import SymbolTable
 from perfspe.text import printable
+
+if TYPE_CHECKING:
+    from perfspe.symbols.dwarf.reader import DwarfReader
 
 _COPY_KALLSYMS = "copy /proc/kallsyms from the recording machine, as root, and give it with --kallsyms"
 _PAGE_BYTES = 4096
@@ -173,7 +176,9 @@ class Module(KernelPart):
         return AddressMap()
 
     @cached_property
-    def _dwarf(self) -> DwarfReader | None:
+    def _dwarf(self) -> "DwarfReader | None":
+        from perfspe.symbols.dwarf.reader import DwarfReader
+
         if (files := self.debug_files) is None:
             return None
         places = {number: _DWARF_BASE + place for number, place in self._places(files.main).items()}

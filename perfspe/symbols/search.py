@@ -4,16 +4,19 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from perfspe.quirks import Quirk
 from perfspe.symbols import archives, host
 from perfspe.symbols.compressed import mini_debug_info, open_elf
-from perfspe.symbols.debuginfod import Debuginfod
-from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import shown
 from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths, same_build
 from perfspe.symbols.places import Places
+
+if TYPE_CHECKING:
+    from perfspe.symbols.debuginfod import Debuginfod
+    from perfspe.symbols.dwarf.debug_files import DebugFiles
 
 _CLOCK_SLACK_SECONDS = 2
 
@@ -21,7 +24,7 @@ _CLOCK_SLACK_SECONDS = 2
 class ElfSearch:
     """The files of one binary: `image` has its code, `names` its best symbols, `lines` its DWARF."""
 
-    def __init__(self, binary: BinaryId, paths: SearchPaths, debuginfod: Debuginfod | None) -> None:
+    def __init__(self, binary: BinaryId, paths: SearchPaths, debuginfod: "Debuginfod | None") -> None:
         self._binary = binary
         self._paths = paths
         self._debuginfod = debuginfod
@@ -75,7 +78,9 @@ class ElfSearch:
                     yield embedded
             yield self.image
 
-    def debug_files(self) -> DebugFiles | None:
+    def debug_files(self) -> "DebugFiles | None":
+        from perfspe.symbols.dwarf.debug_files import DebugFiles
+
         if self.lines is None:
             return None
         homes = (

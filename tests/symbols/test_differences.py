@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import perf, program
+from tests.support import perf, perfspe, program
 from tests.symbols import scenes
 from tests.symbols.recording import BASE, UNKNOWN, Session
 from tests.symbols.tools import CROSS, functions, library, nm, run
@@ -41,8 +41,19 @@ def test_both_answers(difference) -> None:
 def test_perf_gives_the_imitated_answer_and_verify_counts_it(difference) -> None:
     name, (session, _, options), _ = difference
     assert session.names(*options, tool=perf) == session.names("--like-perf", *options)
-    outcome = session.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options).json
-    assert name in counts(outcome)
+    code = int(name == "module-sections")  # it also meets module-source-lines, which is not imitated
+    outcome = session.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options, code=code)
+    assert name in counts(outcome.json)
+
+
+def test_module_source_lines(tmp_path: Path) -> None:
+    session, _, options = scenes.module_sections(tmp_path)
+    ours, theirs = (
+        session.script(*options, fields="ip,sym,srcline", tool=tool).cells for tool in (perfspe, perf)
+    )
+    assert (ours[2][1], ours[3]) == ("usual", ["parts.c:3"])
+    assert theirs[0][1] == "usual"
+    assert theirs[1] != ["parts.c:3"]
 
 
 def test_long_names(tmp_path: Path) -> None:
