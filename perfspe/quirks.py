@@ -138,6 +138,10 @@ class Quirk(Enum):
         "Names it from the map or the dump",
     )
     APK_LIBRARIES = Difference("finds no names in a library that is mapped out of an APK", "The library's")
+    REMAPPED_TEXT = Difference(
+        "takes a program's code for generated code once the program has copied it onto huge pages",
+        "The program's names",
+    )
     LONG_NAMES = Difference(
         "demangles a name however long it grows",
         "The mangled name, where the other would pass 64 KiB",

@@ -10,6 +10,7 @@ from perfspe.columns.numbering import Catalog
 from perfspe.locate import dsos
 from perfspe.locate.dsos import KERNEL_NAME, Dso
 from perfspe.locate.identities import FileIdentity, Identities
+from perfspe.locate.remapped_text import restore_remapped_text
 from perfspe.perfdata.file import PerfFile
 from perfspe.quirks import Quirk
 from perfspe.symbols import BinaryId, BinaryKind, SearchPaths
@@ -22,7 +23,9 @@ _ARCHIVES = (b".apk", b".jar", b".zip")
 
 
 def identify(file: PerfFile, maps: Column, paths: SearchPaths, catalog: Catalog[Dso]) -> Iterator[int]:
-    """Yields each map's number in `catalog`. The `pgoff` of a library in an archive becomes its own."""
+    """Yields each map's number in `catalog`. Afterwards `pgoff` is an offset in that dso's own file."""
+    if Quirk.REMAPPED_TEXT not in paths.quirks:
+        restore_remapped_text(maps, file.names)
     identities = Identities(file, maps, by_path=Quirk.UNCHECKED_BINARIES in paths.quirks)
     reads_generated = Quirk.GENERATED_CODE not in paths.quirks
     dumps = _jit_dumps(file, maps) if reads_generated else {}

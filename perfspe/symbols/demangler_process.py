@@ -72,8 +72,9 @@ def _start() -> Any:
 def _stop(child: Any) -> None:
     child.kill()
     child.wait()
-    with suppress(BrokenPipeError), child.stdin, child.stdout:
-        pass
+    child.stdout.close()
+    with suppress(BrokenPipeError):
+        child.stdin.close()
 
 
 def _serve() -> None:

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from perfspe.quirks import Quirk
@@ -100,7 +101,9 @@ class ElfSearch:
 
         Every other file must then match that one.
         """
-        for path in self._places.in_symfs() + self._places.on_host():
+        for path in chain(
+            self._places.in_symfs(), self._places.on_host(), self._places.debug_files_by_name()
+        ):
             if file := self._open(path):
                 if Quirk.UNCHECKED_BINARIES not in self._paths.quirks and (doubt := self._doubt(file)):
                     self.reject(path, f"{doubt}, and the capture has no build id to check it by")

@@ -19,7 +19,7 @@ def loads(path: Path) -> list[tuple[int, int, int, str]]:
     ]
 
 
-class Session:
+class Profiled:
     """One process, unless a map or a sample names another."""
 
     def __init__(self, directory: Path, capture: Capture | None = None) -> None:

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.symbols.recording import BASE, PID, UNKNOWN, Session
+from tests.symbols.recording import BASE, PID, UNKNOWN, Profiled
 from tests.symbols.tools import (
     BUILD_ID,
     CROSS,
@@ -34,19 +34,22 @@ __attribute__((section(".text.unlikely"), aligned(64))) long rare(long x) { retu
 
 
 class Situation(NamedTuple):
-    session: Session
+    profiled: Profiled
     names: list[str]
     options: tuple = ()
 
 
 def plt_calls(home: Path, linker="bfd", flags="-pie -Wl,-z,pac-plt") -> Situation:
     source = "#include <unistd.h>\nint main(void) {" + "".join(f"{name}();" for name in CALLS) + "}\n"
-    path, session = compile_to(home / "app", source, *flags.split(), *linked_by(linker, home)), Session(home)
+    path, profiled = (
+        compile_to(home / "app", source, *flags.split(), *linked_by(linker, home)),
+        Profiled(home),
+    )
     base = 0 if "-no-pie" in flags else BASE
     listing = run(CROSS + "objdump", "--disassemble=main", "--no-show-raw-insn", path).splitlines()
-    session.load(path, base=base)
-    session.sample(*(base + int(line.split()[2], 16) + 12 for line in listing if "\tbl\t" in line))
-    return Situation(session, [f"{name}@plt+0xc" for name in CALLS])
+    profiled.load(path, base=base)
+    profiled.sample(*(base + int(line.split()[2], 16) + 12 for line in listing if "\tbl\t" in line))
+    return Situation(profiled, [f"{name}@plt+0xc" for name in CALLS])
 
 
 def debug_file_alone(home: Path, linker="lld", page=4096, copier=CROSS + "objcopy") -> Situation:
@@ -55,17 +58,17 @@ def debug_file_alone(home: Path, linker="lld", page=4096, copier=CROSS + "objcop
         f"-Wl,-z,max-page-size={page},-z,separate-code" if linker == "bfd" else f"-Wl,-z,max-page-size={page}"
     ]
     source = f"const char table[{page + 900}] = {{1}};\nlong count;\n" + functions(*names)
-    path, session = library(home / "built.so", source, *flags, *linked_by(linker, home)), Session(home)
+    path, profiled = library(home / "built.so", source, *flags, *linked_by(linker, home)), Profiled(home)
     (home / "root/opt").mkdir(parents=True)
     run(copier, "--only-keep-debug", path, home / "root/opt/libsteps.so")
-    session.load(path, "/opt/libsteps.so", page=page)
+    profiled.load(path, "/opt/libsteps.so", page=page)
     at = nm(path)
-    session.sample(BASE + at["step2"] + 8, BASE + at["step77"] + 8, addr=BASE + at["count"])
-    return Situation(session, ["step2+0x8", "step77+0x8"], ("--symfs", home / "root"))
+    profiled.sample(BASE + at["step2"] + 8, BASE + at["step77"] + 8, addr=BASE + at["count"])
+    return Situation(profiled, ["step2+0x8", "step77+0x8"], ("--symfs", home / "root"))
 
 
 def apk(home: Path) -> Situation:
-    session, archive_path = Session(home), home / "root" / APK[1:]
+    profiled, archive_path = Profiled(home), home / "root" / APK[1:]
     archive_path.parent.mkdir(parents=True)
     with zipfile.ZipFile(archive_path, "w") as archive:
         archive.writestr("classes.dex", bytes(5000), zipfile.ZIP_DEFLATED)
@@ -76,26 +79,26 @@ def apk(home: Path) -> Situation:
             padding = -header_end % 4096
             entry.extra = struct.pack("<HH", 0xD935, padding) + bytes(padding)
             archive.writestr(entry, path.read_bytes())
-            session.load(path, APK, base=BASE + (number << 24), skip=header_end + padding)
-            session.sample(BASE + (number << 24) + nm(path)[name] + 4)
-    return Situation(session, ["draw+0x4", "play+0x4"], ("--symfs", home / "root"))
+            profiled.load(path, APK, base=BASE + (number << 24), skip=header_end + padding)
+            profiled.sample(BASE + (number << 24) + nm(path)[name] + 4)
+    return Situation(profiled, ["draw+0x4", "play+0x4"], ("--symfs", home / "root"))
 
 
 def containers(home: Path, order=(0, 1, 2), others=(), cached=True) -> Situation:
     """Three builds at one path. They are met with inodes 20, 30 and 10, and listed in `order`."""
-    session, ids = Session(home), [BUILD_ID, OTHER_BUILD_ID, bytes(range(50, 70))]
+    profiled, ids = Profiled(home), [BUILD_ID, OTHER_BUILD_ID, bytes(range(50, 70))]
     for number, (name, inode) in enumerate([("web", 20), ("db", 30), ("queue", 10)]):
         path = library(home / name / "app", functions(name), build_id=ids[number])
         place(path, in_cache(home, ids[number]) if cached else home / "root/srv/app")
-        session.capture.comm(PID + number, "app", exec=True)
-        session.load(path, "/srv/app", pid=PID + number, inode=inode)
-        session.sample(BASE + nm(path)[name] + 4, pid=PID + number)
+        profiled.capture.comm(PID + number, "app", exec=True)
+        profiled.load(path, "/srv/app", pid=PID + number, inode=inode)
+        profiled.sample(BASE + nm(path)[name] + 4, pid=PID + number)
     for number in order:
-        session.capture.build_id("/srv/app", ids[number])
+        profiled.capture.build_id("/srv/app", ids[number])
     for other in others:
-        session.capture.build_id(other, bytes(range(70, 90)))
+        profiled.capture.build_id(other, bytes(range(70, 90)))
     return Situation(
-        session, ["web+0x4", "db+0x4", "queue+0x4"], () if cached else ("--symfs", home / "root")
+        profiled, ["web+0x4", "db+0x4", "queue+0x4"], () if cached else ("--symfs", home / "root")
     )
 
 
@@ -108,11 +111,11 @@ def module_file(home: Path, script: str) -> Path:
     return home / "fast.ko"
 
 
-def with_module(home: Path, name: str = "/lib/modules/fast.ko") -> Session:
-    session = Session(home)
-    session.capture.kernel(KERNEL, build_id=OTHER_BUILD_ID)
-    session.capture.module(MODULE, 0x4000, name, build_id=BUILD_ID)
-    return session
+def with_module(home: Path, name: str = "/lib/modules/fast.ko") -> Profiled:
+    profiled = Profiled(home)
+    profiled.capture.kernel(KERNEL, build_id=OTHER_BUILD_ID)
+    profiled.capture.module(MODULE, 0x4000, name, build_id=BUILD_ID)
+    return profiled
 
 
 def module_sections(home: Path) -> Situation:
@@ -122,9 +125,9 @@ def module_sections(home: Path) -> Situation:
     sizes = run(CROSS + "nm", "-S", path).splitlines()
     assert {int(line.split()[1], 16) for line in sizes if " T " in line} == {20}
     place(path, home / "root/lib/modules/fast.ko")
-    session = with_module(home)
-    session.sample(MODULE + 8, MODULE + 20 + 8, MODULE + 64 + 8)
-    return Situation(session, ["early+0x8", "usual+0x8", "rare+0x8"], ("--symfs", home / "root"))
+    profiled = with_module(home)
+    profiled.sample(MODULE + 8, MODULE + 20 + 8, MODULE + 64 + 8)
+    return Situation(profiled, ["early+0x8", "usual+0x8", "rare+0x8"], ("--symfs", home / "root"))
 
 
 def stale_kallsyms(home: Path, distance: int = -0x1000, has_file: bool = False) -> Situation:
@@ -136,35 +139,56 @@ def stale_kallsyms(home: Path, distance: int = -0x1000, has_file: bool = False) 
     for step, name in enumerate(["usual", "later", "latest"]):
         lines.append(f"{MODULE + distance + 0x1000 * step:x} t {name}\t[fast]")
     (kallsyms := in_cache(home, OTHER_BUILD_ID, "kallsyms")).write_text("\n".join(lines) + "\n")
-    session = with_module(home, "/lib/modules/fast.ko.xz")
-    session.sample(KERNEL + 8, MODULE + 8)
+    profiled = with_module(home, "/lib/modules/fast.ko.xz")
+    profiled.sample(KERNEL + 8, MODULE + 8)
     return Situation(
-        session, ["_text+0x8", "usual+0x8" if has_file or not distance else UNKNOWN], ("--kallsyms", kallsyms)
+        profiled,
+        ["_text+0x8", "usual+0x8" if has_file or not distance else UNKNOWN],
+        ("--kallsyms", kallsyms),
     )
 
 
 def lookalikes(home: Path) -> Situation:
     mangled = ["_ZN3geo1hE", "_ZN12_GLOBAL__N_15tableE", "_ZN3net4headE", "_ZN2io5hfaceE"]
-    path, session = library(home / "app", functions(*mangled)), Session(home)
-    session.load(path)
-    session.sample(*(BASE + nm(path)[name] for name in mangled))
-    return Situation(session, [name + "+0x0" for name in run(CROSS + "c++filt", *mangled).splitlines()])
+    path, profiled = library(home / "app", functions(*mangled)), Profiled(home)
+    profiled.load(path)
+    profiled.sample(*(BASE + nm(path)[name] for name in mangled))
+    return Situation(profiled, [name + "+0x0" for name in run(CROSS + "c++filt", *mangled).splitlines()])
 
 
 def generated_code(home: Path, mapping: str = "/memfd:doublemapper (deleted)") -> Situation:
-    session = Session(home)
+    profiled = Profiled(home)
     (home / "root").mkdir()
     (home / f"root/perf-{PID}.map").write_text(f"{GENERATED + 0x40:x} 20 Shop::Total()\n")
-    session.capture.mmap2(PID, GENERATED, 0x8000, mapping, pgoff=0x5000, shared=True)
-    session.sample(GENERATED + 0x44)
-    return Situation(session, ["Shop::Total()+0x4"], ("--symfs", home / "root"))
+    profiled.capture.mmap2(PID, GENERATED, 0x8000, mapping, pgoff=0x5000, shared=True)
+    profiled.sample(GENERATED + 0x44)
+    return Situation(profiled, ["Shop::Total()+0x4"], ("--symfs", home / "root"))
+
+
+def remapped_text(home: Path, name: str = "app", was_running: bool = False) -> Situation:
+    """The second of three pages of code becomes anonymous memory."""
+    source = functions(*(f"step{number}" for number in range(150)))
+    at, profiled = nm(path := library(home / name, source)), Profiled(home)
+    if was_running:
+        profiled.capture.mmap2(PID, BASE, 0x1000, str(path))
+    else:
+        profiled.load(path)
+    profiled.capture.mmap2(PID, BASE + 0x1000, 0x1000, "/anon_hugepage (deleted)")
+    if was_running:
+        profiled.capture.mmap2(PID, BASE + 0x2000, 0x3000, str(path), pgoff=0x2000)
+    address, function = min(
+        (address, name) for name, address in at.items() if address > 0x1800 and "step" in name
+    )
+    assert address < 0x1F00
+    profiled.sample(BASE + address + 4)
+    return Situation(profiled, [f"{function}+0x4"])
 
 
 def stripped_go(home: Path, builds: Path) -> Situation:
-    session = Session(home)
-    session.load(builds / "stripped", base=0)
-    session.sample(nm(builds / "full")["main.main"] + 8)
-    return Situation(session, ["main.main+0x8"])
+    profiled = Profiled(home)
+    profiled.load(builds / "stripped", base=0)
+    profiled.sample(nm(builds / "full")["main.main"] + 8)
+    return Situation(profiled, ["main.main+0x8"])
 
 
 def doubling_name(rounds: int) -> str:

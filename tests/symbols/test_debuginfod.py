@@ -12,7 +12,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.symbols.recording import BASE, UNKNOWN, Session
+from tests.symbols.recording import BASE, UNKNOWN, Profiled
 from tests.symbols.tools import BUILD_ID, CROSS, OTHER_BUILD_ID, functions, library, nm, run
 
 CACHED = f".cache/debuginfod_client/{BUILD_ID.hex()}"
@@ -27,15 +27,15 @@ def plain_environment(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 @pytest.fixture
-def session(tmp_path: Path) -> Session:
+def profiled(tmp_path: Path) -> Profiled:
     """Of a library that is gone from its recorded path. Its two halves are in `served`."""
-    path, session = library(tmp_path / "build/app", functions("work")), Session(tmp_path)
+    path, profiled = library(tmp_path / "build/app", functions("work")), Profiled(tmp_path)
     (tmp_path / "served").mkdir()
     run(CROSS + "objcopy", "--only-keep-debug", path, tmp_path / "served/app.debug")
     run(CROSS + "objcopy", "--strip-all", path, tmp_path / "served/app")
-    session.load(path, "/srv/gone", build_id=BUILD_ID)
-    session.sample(BASE + nm(path)["work"])
-    return session
+    profiled.load(path, "/srv/gone", build_id=BUILD_ID)
+    profiled.sample(BASE + nm(path)["work"])
+    return profiled
 
 
 @contextmanager
@@ -80,45 +80,45 @@ def stand_in(body: bytes, status: int = 200, claimed: int | None = None):
             server.shutdown()
 
 
-def test_names_lines_and_code_from_a_real_server(tmp_path: Path, session: Session, monkeypatch) -> None:
+def test_names_lines_and_code_from_a_real_server(tmp_path: Path, profiled: Profiled, monkeypatch) -> None:
     with real_server(tmp_path) as url, stand_in(b"", 404) as (empty, _):
         monkeypatch.setenv("DEBUGINFOD_URLS", f"{empty} {url}/")
-        done = session.run("annotate", "--json", "--debuginfod")
+        done = profiled.run("annotate", "--json", "--debuginfod")
     assert (done.json["sym"], done.json["rows"][0]["srcline"], done.err) == ("work", "app.c:3", "")
     assert done.json["rows"][-1]["text"] == "ret"
     for kind, name in ("debuginfo", "app.debug"), ("executable", "app"):
         assert (tmp_path / CACHED / kind).read_bytes() == (tmp_path / "served" / name).read_bytes()
-    assert session.names("--debuginfod") == ["work+0x0"]
+    assert profiled.names("--debuginfod") == ["work+0x0"]
 
 
-def test_no_server_is_asked_unless_told(tmp_path: Path, session: Session, monkeypatch) -> None:
+def test_no_server_is_asked_unless_told(tmp_path: Path, profiled: Profiled, monkeypatch) -> None:
     with stand_in((tmp_path / "build/app").read_bytes()) as (url, asked):
         monkeypatch.setenv("DEBUGINFOD_URLS", url)
-        assert (session.names(), asked) == ([UNKNOWN], [])
-        assert session.names("--debuginfod") == ["work+0x0"]
+        assert (profiled.names(), asked) == ([UNKNOWN], [])
+        assert profiled.names("--debuginfod") == ["work+0x0"]
         assert asked == [f"/buildid/{BUILD_ID.hex()}/debuginfo"]
 
 
 @pytest.mark.parametrize("fault", ["another build", "cut short", "error 503", "DEBUGINFOD_MAXSIZE"])
 def test_bad_answer_is_reported_and_not_kept(
-    tmp_path: Path, session: Session, monkeypatch, fault: str
+    tmp_path: Path, profiled: Profiled, monkeypatch, fault: str
 ) -> None:
     build_id = OTHER_BUILD_ID if fault == "another build" else BUILD_ID
     body = library(tmp_path / "sent", functions("work"), build_id=build_id).read_bytes()
     monkeypatch.setenv("DEBUGINFOD_MAXSIZE", "1000" if "MAXSIZE" in fault else "0")
     with stand_in(body, 503 if "503" in fault else 200, len(body) + (fault == "cut short")) as (url, _):
         monkeypatch.setenv("DEBUGINFOD_URLS", url)
-        done = session.script("--debuginfod")
+        done = profiled.script("--debuginfod")
     assert UNKNOWN in done.out
     assert fault in done.err
     assert not list((tmp_path / CACHED).glob("*"))
 
 
-def test_silent_server_is_given_up_once(session: Session, monkeypatch) -> None:
+def test_silent_server_is_given_up_once(profiled: Profiled, monkeypatch) -> None:
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{silent.getsockname()[1]}")
         monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
-        assert "timed out" in session.script("--debuginfod").err
+        assert "timed out" in profiled.script("--debuginfod").err
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -126,6 +126,6 @@ def test_silent_server_is_given_up_once(session: Session, monkeypatch) -> None:
 
 
 @pytest.mark.parametrize("urls", ["", "file:///tmp", "127.0.0.1"])
-def test_option_needs_servers(session: Session, monkeypatch, urls: str) -> None:
+def test_option_needs_servers(profiled: Profiled, monkeypatch, urls: str) -> None:
     monkeypatch.setenv("DEBUGINFOD_URLS", urls)
-    assert "DEBUGINFOD_URLS" in session.run("report", "--debuginfod", code=2).err
+    assert "DEBUGINFOD_URLS" in profiled.run("report", "--debuginfod", code=2).err

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import perf, perfspe, program
 from tests.symbols import scenes
-from tests.symbols.recording import BASE, UNKNOWN, Session
+from tests.symbols.recording import BASE, UNKNOWN, Profiled
 from tests.symbols.tools import CROSS, functions, library, nm, run
 from tests.verify.tools import counts
 
@@ -20,6 +20,7 @@ DIFFERENCES = {
     "stale-kallsyms": (scenes.stale_kallsyms, ["_text+0x8", "later+0x8"]),
     "rust-lookalikes": (scenes.lookalikes, ["geo+0x0", "_GLOBAL__N_1::table+0x0", "net+0x0", "io+0x0"]),
     "generated-code": (scenes.generated_code, [UNKNOWN]),
+    "remapped-text": (scenes.remapped_text, [UNKNOWN]),
     "go-names": (scenes.stripped_go, [UNKNOWN]),
 }
 
@@ -32,24 +33,24 @@ def difference(request, tmp_path: Path):
 
 
 def test_both_answers(difference) -> None:
-    _, (session, right, options), printed = difference
-    imitated = session.names("--like-perf", *options)
-    assert session.names(*options) == right != imitated
+    _, (profiled, right, options), printed = difference
+    imitated = profiled.names("--like-perf", *options)
+    assert profiled.names(*options) == right != imitated
     assert printed in (None, imitated)
 
 
 def test_perf_gives_the_imitated_answer_and_verify_counts_it(difference) -> None:
-    name, (session, _, options), _ = difference
-    assert session.names(*options, tool=perf) == session.names("--like-perf", *options)
+    name, (profiled, _, options), _ = difference
+    assert profiled.names(*options, tool=perf) == profiled.names("--like-perf", *options)
     code = int(name == "module-sections")  # it also meets module-source-lines, which is not imitated
-    outcome = session.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options, code=code)
+    outcome = profiled.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options, code=code)
     assert name in counts(outcome.json)
 
 
 def test_module_source_lines(tmp_path: Path) -> None:
-    session, _, options = scenes.module_sections(tmp_path)
+    profiled, _, options = scenes.module_sections(tmp_path)
     ours, theirs = (
-        session.script(*options, fields="ip,sym,srcline", tool=tool).cells for tool in (perfspe, perf)
+        profiled.script(*options, fields="ip,sym,srcline", tool=tool).cells for tool in (perfspe, perf)
     )
     assert (ours[2][1], ours[3]) == ("usual", ["parts.c:3"])
     assert theirs[0][1] == "usual"
@@ -57,10 +58,10 @@ def test_module_source_lines(tmp_path: Path) -> None:
 
 
 def test_long_names(tmp_path: Path) -> None:
-    name, session = scenes.doubling_name(13), Session(tmp_path)
-    session.load(path := library(tmp_path / "app", functions(name)))
-    session.sample(BASE + nm(path)[name])
-    assert session.names() == [name + "+0x0"]
-    (theirs,) = session.names(tool=perf)
+    name, profiled = scenes.doubling_name(13), Profiled(tmp_path)
+    profiled.load(path := library(tmp_path / "app", functions(name)))
+    profiled.sample(BASE + nm(path)[name])
+    assert profiled.names() == [name + "+0x0"]
+    (theirs,) = profiled.names(tool=perf)
     assert len(theirs) > 1 << 16
     assert theirs == run(CROSS + "c++filt", name).strip() + "+0x0"

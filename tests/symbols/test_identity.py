@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.symbols import scenes
-from tests.symbols.recording import BASE, PID, UNKNOWN, Session
+from tests.symbols.recording import BASE, PID, UNKNOWN, Profiled
 from tests.symbols.scenes import KERNEL
 from tests.symbols.tools import (
     BUILD_ID,
@@ -24,11 +24,11 @@ from tests.symbols.tools import (
 )
 
 
-def one_sample(home: Path, path: Path, name=None, **identity) -> Session:
-    session = Session(home)
-    session.load(path, name, **identity)
-    session.sample(BASE + nm(path)["old"])
-    return session
+def one_sample(home: Path, path: Path, name=None, **identity) -> Profiled:
+    profiled = Profiled(home)
+    profiled.load(path, name, **identity)
+    profiled.sample(BASE + nm(path)["old"])
+    return profiled
 
 
 # Recordings of three mount namespaces show these orders.
@@ -38,57 +38,62 @@ def one_sample(home: Path, path: Path, name=None, **identity) -> Session:
     ids=["as met, by perf 6.1", "sorted, by perf 7.3"],
 )
 def test_containers_with_one_path(tmp_path: Path, order, others) -> None:
-    session, names, _ = scenes.containers(tmp_path, order, others)
-    assert session.names() == names
-    assert "--buildid-mmap" in session.script().err
-    assert [cells[1] for cells in session.run("buildid-list").cells].count("/srv/app") == 3
+    profiled, names, _ = scenes.containers(tmp_path, order, others)
+    assert profiled.names() == names
+    assert "--buildid-mmap" in profiled.script().err
+    assert [cells[1] for cells in profiled.run("buildid-list").cells].count("/srv/app") == 3
 
 
 @pytest.mark.parametrize("order", [(), (2,), (0, 2)])
 def test_more_files_than_build_ids(tmp_path: Path, order) -> None:
-    session, _, options = scenes.containers(tmp_path, order, cached=False)
-    assert session.names(*options) == [UNKNOWN] * 3
-    assert "any of several files" in session.script(*options).err
+    profiled, _, options = scenes.containers(tmp_path, order, cached=False)
+    assert profiled.names(*options) == [UNKNOWN] * 3
+    assert "any of several files" in profiled.script(*options).err
 
 
 def test_inode_tells_which_file_is_at_the_path(tmp_path: Path) -> None:
     path = library(tmp_path / "app", functions("old"))
-    session = one_sample(tmp_path, path, inode=path.stat().st_ino)
-    session.capture.comm(PID + 1, "app", exec=True)
-    session.load(path, pid=PID + 1, inode=path.stat().st_ino + 1)
-    session.sample(BASE + nm(path)["old"], pid=PID + 1)
-    assert session.names() == ["old+0x0", UNKNOWN]
+    profiled = one_sample(tmp_path, path, inode=path.stat().st_ino)
+    profiled.capture.comm(PID + 1, "app", exec=True)
+    profiled.load(path, pid=PID + 1, inode=path.stat().st_ino + 1)
+    profiled.sample(BASE + nm(path)["old"], pid=PID + 1)
+    assert profiled.names() == ["old+0x0", UNKNOWN]
 
 
 def test_deleted_binary(tmp_path: Path) -> None:
     old = library(tmp_path / "old/app", functions("old"))
     name = f"{library(tmp_path / 'app', functions('new'), build_id=OTHER_BUILD_ID)} (deleted)"
-    session = one_sample(tmp_path, old, name)
-    assert session.names() == session.names("--symfs", tmp_path) == [UNKNOWN]
-    assert "deleted while it ran" in session.script().err
+    profiled = one_sample(tmp_path, old, name)
+    assert profiled.names() == profiled.names("--symfs", tmp_path) == [UNKNOWN]
+    assert "deleted while it ran" in profiled.script().err
     place(old, tmp_path / "kept/app (deleted)")
-    assert session.names("--symfs", tmp_path / "kept") == ["old+0x0"]
-    session = one_sample(tmp_path, old, name, build_id=BUILD_ID)
-    assert (session.names(), session.names("--symfs", old.parent)) == ([UNKNOWN], ["old+0x0"])
+    assert profiled.names("--symfs", tmp_path / "kept") == ["old+0x0"]
+    profiled = one_sample(tmp_path, old, name, build_id=BUILD_ID)
+    assert (profiled.names(), profiled.names("--symfs", old.parent)) == ([UNKNOWN], ["old+0x0"])
 
 
 def test_binary_rebuilt_after_the_recording(tmp_path: Path) -> None:
     path = library(tmp_path / "app", functions("old"))
-    session = one_sample(tmp_path, path)
-    assert session.names() == ["old+0x0"]
-    os.utime(path, (0, session.path.stat().st_mtime + 60))
-    assert session.names() == [UNKNOWN]
-    assert "changed after the recording" in session.script().err
-    assert session.names("--symfs", tmp_path) == ["old+0x0"]
+    profiled = one_sample(tmp_path, path)
+    assert profiled.names() == ["old+0x0"]
+    os.utime(path, (0, profiled.path.stat().st_mtime + 60))
+    assert profiled.names() == [UNKNOWN]
+    assert "changed after the recording" in profiled.script().err
+    assert profiled.names("--symfs", tmp_path) == ["old+0x0"]
     assert one_sample(tmp_path, path, build_id=BUILD_ID).names() == ["old+0x0"]
 
 
 def test_file_of_another_architecture(tmp_path: Path) -> None:
-    session = one_sample(tmp_path, path := library(tmp_path / "app", functions("old")))
+    profiled = one_sample(tmp_path, path := library(tmp_path / "app", functions("old")))
     content = path.read_bytes()
     path.write_bytes(content[:18] + b"\x3e\0" + content[20:])  # e_machine: x86-64
-    assert session.names() == [UNKNOWN]
-    assert "another architecture" in session.script().err
+    assert profiled.names() == [UNKNOWN]
+    assert "another architecture" in profiled.script().err
+
+
+def test_debug_file_by_its_path_when_nothing_else_is_known(tmp_path: Path) -> None:
+    path = library(tmp_path / "usr/lib/debug/srv/app.debug", functions("old"))
+    assert open_binary("/srv/app", symfs=tmp_path).found == str(path)
 
 
 def test_files_with_no_build_ids_are_not_mixed(tmp_path: Path) -> None:
@@ -125,24 +130,24 @@ def test_kernel_listed_under_the_path_of_vmlinux(tmp_path: Path) -> None:
     flags = ["-nostdlib", "-static", "-fno-toplevel-reorder", f"-Wl,-Ttext={KERNEL:#x},-e,_text"]
     right = compile_to(tmp_path / "vmlinux-6", start + functions("old"), *flags)
     other = compile_to(tmp_path / "other", start + functions("new"), *flags, "-Wl,--build-id=sha1")
-    session = Session(tmp_path)
-    session.capture.kernel(KERNEL + 0x400000)
-    session.capture.build_id("/lib/modules/fast.ko", OTHER_BUILD_ID, kernel=True)
-    session.capture.build_id(str(right), BUILD_ID, kernel=True)
-    session.sample(nm(right)["old"] + 0x400000)
-    assert (session.names(), session.names("--vmlinux", other)) == (["old+0x0"], [UNKNOWN])
+    profiled = Profiled(tmp_path)
+    profiled.capture.kernel(KERNEL + 0x400000)
+    profiled.capture.build_id("/lib/modules/fast.ko", OTHER_BUILD_ID, kernel=True)
+    profiled.capture.build_id(str(right), BUILD_ID, kernel=True)
+    profiled.sample(nm(right)["old"] + 0x400000)
+    assert (profiled.names(), profiled.names("--vmlinux", other)) == (["old+0x0"], [UNKNOWN])
     right.rename(in_cache(tmp_path, BUILD_ID))
-    assert session.names() == ["old+0x0"]
+    assert profiled.names() == ["old+0x0"]
 
 
 @pytest.mark.parametrize("distance", [-0x1000, 0x1000, 0x700000])
 def test_module_file_beats_a_kallsyms_of_another_boot(tmp_path: Path, distance: int) -> None:
-    session, names, _ = scenes.stale_kallsyms(tmp_path, distance, has_file=True)
-    assert session.names() == names
+    profiled, names, _ = scenes.stale_kallsyms(tmp_path, distance, has_file=True)
+    assert profiled.names() == names
 
 
 def test_kallsyms_of_another_boot_names_no_module(tmp_path: Path) -> None:
-    session = scenes.stale_kallsyms(tmp_path).session
-    assert session.names()[1] == UNKNOWN
-    assert "another boot" in session.script().err
-    assert scenes.stale_kallsyms(tmp_path, distance=0).session.names()[1] == "usual+0x8"
+    profiled = scenes.stale_kallsyms(tmp_path).profiled
+    assert profiled.names()[1] == UNKNOWN
+    assert "another boot" in profiled.script().err
+    assert scenes.stale_kallsyms(tmp_path, distance=0).profiled.names()[1] == "usual+0x8"

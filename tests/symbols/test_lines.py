@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from perfspe.symbols.dwarf.reader import DwarfReader
 from tests.support import PERFSPE, process
 from tests.symbols import programs
-from tests.symbols.recording import BASE, Session
+from tests.symbols.recording import BASE, Profiled
 from tests.symbols.symbolizer import by_llvm, frame_differences, text_addresses
 from tests.symbols.tools import CROSS, functions, library, linked_by, nm, open_binary, run
 
@@ -107,36 +108,53 @@ def test_discarded_code_hides_no_lines(tmp_path: Path, linker: str) -> None:
     (tmp_path / "app.c").write_text(source)
     flags = ["-O1", "-g", "-ffunction-sections", "-Wl,--gc-sections,-z,max-page-size=4096"]
     run(GCC, *flags, *linked_by(linker, tmp_path), "app.c", "-o", "app", cwd=tmp_path)
-    session, at = Session(tmp_path), nm(tmp_path / "app")
+    profiled, at = Profiled(tmp_path), nm(tmp_path / "app")
     assert "unused" not in at
     assert at["kept"] < 1500 * 12
-    session.load(tmp_path / "app")
-    session.sample(BASE + at["_start"], BASE + at["kept"])
+    profiled.load(tmp_path / "app")
+    profiled.sample(BASE + at["_start"], BASE + at["kept"])
     first = source.splitlines().index("__attribute__((noinline)) long kept(long x) {") + 1
-    assert set(session.hotspots("srcline")) in ({None, f"app.c:{first}"}, {None, f"app.c:{first + 1}"})
+    assert set(profiled.hotspots("srcline")) in ({None, f"app.c:{first}"}, {None, f"app.c:{first + 1}"})
 
 
 def test_no_program_is_needed_and_python_gives_the_same(tmp_path: Path) -> None:
-    session, path = Session(tmp_path), build(tmp_path, GCC, "-gsplit-dwarf")
+    profiled, path = Profiled(tmp_path), build(tmp_path, GCC, "-gsplit-dwarf")
     addresses = list(range(nm(path)["first"], nm(path)["first"] + 100, 4))
     expected = run("llvm-addr2line", "-s", "-e", build(tmp_path, GCC), *map(hex, addresses)).splitlines()
-    session.load(build(tmp_path, GCC, "-gsplit-dwarf"))
-    session.sample(*(BASE + address for address in addresses))
+    profiled.load(build(tmp_path, GCC, "-gsplit-dwarf"))
+    profiled.sample(*(BASE + address for address in addresses))
     for pure in ("", "1"):
         env = {"PATH": str(tmp_path / "nothing"), "PERFSPE_PURE_PYTHON": pure}
-        printed = session.script(
+        printed = profiled.script(
             fields="ip,srcline", tool=lambda *words, env=env: process(*PERFSPE, *words, env=env)
         )
         assert printed.out.split()[1::2] == [line.split()[0] for line in expected]
 
 
+def test_lines_are_read_only_for_what_is_shown(tmp_path: Path, monkeypatch) -> None:
+    at, profiled = nm(path := library(tmp_path / "app", functions("hot", "cold"))), Profiled(tmp_path)
+    profiled.load(path)
+    profiled.sample(BASE + at["hot"], BASE + at["hot"], BASE + at["cold"])
+    asked, find = [], DwarfReader.find
+
+    def noting(reader, addresses, inlined):
+        asked.extend(addresses.tolist())
+        return find(reader, addresses, inlined)
+
+    monkeypatch.setattr(DwarfReader, "find", noting)
+    profiled.run("report")
+    assert asked == []
+    profiled.run("hotspots", "--top", "1")
+    assert set(asked) == {at["hot"]}
+
+
 def test_damaged_dwarf_is_named_as_the_cause(tmp_path: Path) -> None:
-    path, session = library(tmp_path / "app", functions("only")), Session(tmp_path)
+    path, profiled = library(tmp_path / "app", functions("only")), Profiled(tmp_path)
     (tmp_path / "junk").write_bytes(b"\x10\0\0\0\x63\0" + bytes(20))
     run(CROSS + "objcopy", f"--update-section=.debug_line={tmp_path / 'junk'}", path)
-    session.load(path)
-    session.sample(BASE + nm(path)["only"])
-    assert f"{path} has damaged DWARF" in session.run("hotspots", "--by", "srcline").err
+    profiled.load(path)
+    profiled.sample(BASE + nm(path)["only"])
+    assert f"{path} has damaged DWARF" in profiled.run("hotspots", "--by", "srcline").err
 
 
 @pytest.mark.parametrize(("compiler", "flags"), [(GCC, "-gdwarf-4"), (CLANG, ""), (GCC, "-gz=zlib")])

@@ -2,15 +2,17 @@
 
 import re
 import struct
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from perfspe.symbols.demangle import demangled
+from tests.support import PERFSPE, process
 from tests.symbols import scenes
 from tests.symbols.oracle import our_names
-from tests.symbols.recording import BASE, PID, UNKNOWN, Session
+from tests.symbols.recording import BASE, PID, UNKNOWN, Profiled
 from tests.symbols.scenes import GENERATED, KERNEL
 from tests.symbols.symbolizer import text_addresses
 from tests.symbols.tools import (
@@ -43,8 +45,8 @@ ADD, RET = bytes.fromhex("00040091"), bytes.fromhex("c0035fd6")
     ],
 )
 def test_each_call_lands_in_the_stub_of_its_target(tmp_path: Path, linker: str, flags: str) -> None:
-    session, names, _ = scenes.plt_calls(tmp_path, linker, flags)
-    assert [name.replace("$plt", "@plt") for name in session.names()] == names  # mold's own symbols
+    profiled, names, _ = scenes.plt_calls(tmp_path, linker, flags)
+    assert [name.replace("$plt", "@plt") for name in profiled.names()] == names  # mold's own symbols
 
 
 def test_stubs_of_a_real_library_as_objdump() -> None:
@@ -63,16 +65,16 @@ def test_stubs_of_a_real_library_as_objdump() -> None:
 
 def test_stub_of_an_indirect_function(tmp_path: Path) -> None:
     source = "#include <string.h>\nint main(int n, char **v) { return strlen(v[0]); }"
-    path, session = compile_to(tmp_path / "app", source, "-static"), Session(tmp_path)
+    path, profiled = compile_to(tmp_path / "app", source, "-static"), Profiled(tmp_path)
     (stub,) = re.findall(r"\tbl\t(\w+)", run(CROSS + "objdump", "--disassemble=main", path))
-    session.load(path, base=0)
-    session.sample(int(stub, 16))
-    assert session.names() == ["strlen@plt+0x0"]
+    profiled.load(path, base=0)
+    profiled.sample(int(stub, 16))
+    assert profiled.names() == ["strlen@plt+0x0"]
 
 
 def test_cxx_names_that_look_like_rusts(tmp_path: Path) -> None:
-    session, names, _ = scenes.lookalikes(tmp_path)
-    assert session.names() == names
+    profiled, names, _ = scenes.lookalikes(tmp_path)
+    assert profiled.names() == names
     assert demangled(b"_ZN4core3fmt5write17h0123456789abcdefE") == b"core::fmt::write"
 
 
@@ -92,6 +94,14 @@ def test_name_that_grows_past_the_limit_stays_mangled(make) -> None:
     for rounds in (15, 22, 35):
         assert demangled(make(rounds).encode()) == make(rounds).encode()
     assert demangled(make(9).encode()).decode() == run("llvm-cxxfilt", make(9)).strip()
+
+
+def test_command_that_meets_such_a_name(tmp_path: Path) -> None:
+    name, profiled = scenes.doubling_name(35), Profiled(tmp_path)
+    profiled.load(path := library(tmp_path / "app", functions(name)))
+    profiled.sample(BASE + nm(path)[name])
+    done = profiled.script(fields="ip,sym", tool=partial(process, *PERFSPE))
+    assert (done.cells[0][1], done.err) == (name, "")
 
 
 def test_names_with_many_references_as_cxxfilt() -> None:
@@ -131,16 +141,16 @@ def test_stripped_go_as_its_own_addr2line(go_programs: Path) -> None:
     "mapping", ["/memfd:jit-cache (deleted)", "[anon:v8]", "[anon_shmem:code]", "//anon"]
 )
 def test_generated_code_in_any_memory(tmp_path: Path, mapping: str) -> None:
-    session, names, options = scenes.generated_code(tmp_path, mapping)
-    assert session.names(*options) == names
+    profiled, names, options = scenes.generated_code(tmp_path, mapping)
+    assert profiled.names(*options) == names
 
 
 def test_program_that_runs_from_a_memfd(tmp_path: Path) -> None:
-    path, session = library(tmp_path / "app", functions("work")), Session(tmp_path)
+    path, profiled = library(tmp_path / "app", functions("work")), Profiled(tmp_path)
     place(path, tmp_path / ".debug/.build-id/01" / BUILD_ID.hex()[2:] / "elf")
-    session.load(path, "/memfd:app (deleted)", build_id=BUILD_ID)
-    session.sample(BASE + nm(path)["work"])
-    assert session.names() == ["work+0x0"]
+    profiled.load(path, "/memfd:app (deleted)", build_id=BUILD_ID)
+    profiled.sample(BASE + nm(path)["work"])
+    assert profiled.names() == ["work+0x0"]
 
 
 def jitdump(*records: tuple[int, bytes]) -> bytes:
@@ -153,13 +163,13 @@ def code_load(index: int, offset: int, name: bytes, code: bytes = ADD * 3 + RET)
     return 0, struct.pack("<II4Q", PID, PID, address, address, len(code), index) + name + b"\0" + code
 
 
-def with_jitdump(home: Path, dump: bytes, *offsets: int) -> Session:
-    session = Session(home)
-    session.capture.mmap2(PID, GENERATED, 0x8000, "//anon", prot="rwx")
-    session.capture.mmap2(PID, BASE, 0x1000, f"/srv/jit-{PID}.dump")
-    session.path.with_name(f"jit-{PID}.dump").write_bytes(dump)
-    session.sample(*(GENERATED + offset for offset in offsets))
-    return session
+def with_jitdump(home: Path, dump: bytes, *offsets: int) -> Profiled:
+    profiled = Profiled(home)
+    profiled.capture.mmap2(PID, GENERATED, 0x8000, "//anon", prot="rwx")
+    profiled.capture.mmap2(PID, BASE, 0x1000, f"/srv/jit-{PID}.dump")
+    profiled.path.with_name(f"jit-{PID}.dump").write_bytes(dump)
+    profiled.sample(*(GENERATED + offset for offset in offsets))
+    return profiled
 
 
 def test_jitdump(tmp_path: Path) -> None:
@@ -171,19 +181,19 @@ def test_jitdump(tmp_path: Path) -> None:
         (1, moved),
     ]
     dump = jitdump(*records, code_load(3, 0x400, b"being written"))[:-2]
-    session = with_jitdump(tmp_path, dump, 0x104, 0x110, 0x204, 0x308, 0x400)
+    profiled = with_jitdump(tmp_path, dump, 0x104, 0x110, 0x204, 0x308, 0x400)
     expected = ["JS:*sum \\x1b+0x4", UNKNOWN, "add(int, int)+0x4", "add(int, int)+0x8", UNKNOWN]
-    assert session.names() == expected
-    listing = session.run("annotate", "JS:*sum \\x1b", "--json").json["rows"]
+    assert profiled.names() == expected
+    listing = profiled.run("annotate", "JS:*sum \\x1b", "--json").json["rows"]
     assert [row["text"] for row in listing] == ["add x0, x0, #1"] * 3 + ["ret"]
 
 
 def test_jitdump_address_that_was_used_again(tmp_path: Path) -> None:
     loads = [(0x100, b"first"), (0x108, b"second"), (0x200, b"again"), (0x200, b"again")]
     dump = jitdump(*(code_load(index, *load) for index, load in enumerate(loads)))
-    session = with_jitdump(tmp_path, dump, 0x104, 0x10C, 0x114, 0x204)
-    assert session.names() == ["first+0x4", UNKNOWN, "second+0xc", "again+0x4"]
-    assert "several functions at their address" in session.script().err
+    profiled = with_jitdump(tmp_path, dump, 0x104, 0x10C, 0x114, 0x204)
+    assert profiled.names() == ["first+0x4", UNKNOWN, "second+0xc", "again+0x4"]
+    assert "several functions at their address" in profiled.script().err
 
 
 @pytest.mark.parametrize("dump", [b"", b"DTiJ", bytes(100), jitdump((0, b"")), jitdump() + bytes(16)])
@@ -198,19 +208,19 @@ def test_useless_jitdump_is_named(tmp_path: Path, dump: bytes) -> None:
 def test_name_from_a_last_line_that_may_be_cut(
     tmp_path: Path, kind: str, ending: str, offset: int, warns
 ) -> None:
-    session, options = Session(tmp_path), []
+    profiled, options = Profiled(tmp_path), []
     if kind == "kallsyms":
-        session.capture.kernel(start := KERNEL)
+        profiled.capture.kernel(start := KERNEL)
         (tmp_path / "kallsyms").write_text(f"{start:x} T _text\n{start + 0x40:x} T beta{ending}")
         options = ["--kallsyms", tmp_path / "kallsyms"]
     else:
-        session.capture.mmap2(PID, start := GENERATED, 0x1000, "//anon")
-        session.path.with_name(f"perf-{PID}.map").write_text(
+        profiled.capture.mmap2(PID, start := GENERATED, 0x1000, "//anon")
+        profiled.path.with_name(f"perf-{PID}.map").write_text(
             f"{start:x} 40 _text\n{start + 0x40:x} 8 beta{ending}"
         )
-    session.sample(start + offset)
-    assert session.names(*options) == ["beta+0x4" if offset == 0x44 else "_text+0x4"]
-    assert ("beta may be cut short" in session.script(*options).err) == warns
+    profiled.sample(start + offset)
+    assert profiled.names(*options) == ["beta+0x4" if offset == 0x44 else "_text+0x4"]
+    assert ("beta may be cut short" in profiled.script(*options).err) == warns
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libstdc++.so.6"])

@@ -7,23 +7,23 @@ from pathlib import Path
 import pytest
 
 from perfspe.symbols import Frame
-from tests.symbols.recording import BASE, Session
+from tests.symbols.recording import BASE, Profiled
 from tests.symbols.tools import library, nm, open_binary, place, run
 
 SECRET, CODE = "password = swordfish", "long work(long x) { return x + 1; }"
 
 
-def recorded(home: Path, path: Path, name: str | None = None) -> Session:
-    session = Session(home)
-    session.load(path, name)
-    session.sample(BASE + nm(path)["work"])
-    return session
+def recorded(home: Path, path: Path, name: str | None = None) -> Profiled:
+    profiled = Profiled(home)
+    profiled.load(path, name)
+    profiled.sample(BASE + nm(path)["work"])
+    return profiled
 
 
-def everything_shown(session: Session, *options) -> str:
-    page = session.path.with_name("page.html")
-    session.run("report", "--html", page, *options)
-    views = [session.run(view, "--json", *options).out for view in ("hotspots", "annotate")]
+def everything_shown(profiled: Profiled, *options) -> str:
+    page = profiled.path.with_name("page.html")
+    profiled.run("report", "--html", page, *options)
+    views = [profiled.run(view, "--json", *options).out for view in ("hotspots", "annotate")]
     return "".join(views) + page.read_text()
 
 
@@ -33,9 +33,9 @@ def test_file_that_is_not_source_is_never_quoted(tmp_path: Path, name: str) -> N
     for secret in ("id_rsa", ".env", "settings.py"):
         (tmp_path / secret).write_text(SECRET + "\n")
     (tmp_path / "link.c").symlink_to("id_rsa")
-    session = recorded(tmp_path, library(tmp_path / "app", f'#line 1 "{tmp_path / name}"\n{CODE}\n'))
-    assert session.hotspots("srcline") == [f"{Path(name).name}:1"]
-    assert SECRET not in everything_shown(session)
+    profiled = recorded(tmp_path, library(tmp_path / "app", f'#line 1 "{tmp_path / name}"\n{CODE}\n'))
+    assert profiled.hotspots("srcline") == [f"{Path(name).name}:1"]
+    assert SECRET not in everything_shown(profiled)
 
 
 @pytest.mark.parametrize("name", ["a.cpp", "a.S", "a.rs", "a.go", "usr/include/c++/12/vector"])
@@ -49,24 +49,24 @@ def test_source_files_by_name(tmp_path: Path, program: Path, name: str) -> None:
 
 def test_symfs_confines_source_files(tmp_path: Path) -> None:
     path = library(tmp_path / "build/src/app", CODE)
-    session, symfs = (
+    profiled, symfs = (
         recorded(tmp_path, path, "/srv/app"),
         ("--symfs", place(path, tmp_path / "root/app").parent),
     )
-    place(path.with_suffix(".c"), session.path.with_name("app.c"))
+    place(path.with_suffix(".c"), profiled.path.with_name("app.c"))
     (tmp_path / "root/app.c").symlink_to(path.with_suffix(".c"))
-    assert session.hotspots("src_text", *symfs) == [None]
-    assert session.hotspots("src_text", *symfs, "--source", tmp_path / "build") == [CODE]
+    assert profiled.hotspots("src_text", *symfs) == [None]
+    assert profiled.hotspots("src_text", *symfs, "--source", tmp_path / "build") == [CODE]
     place(path.with_suffix(".c"), tmp_path / "root/src/app.c")
-    assert session.hotspots("src_text", *symfs) == [CODE]
+    assert profiled.hotspots("src_text", *symfs) == [CODE]
     assert open_binary(path, symfs=tmp_path / "root").source_text(Frame("../build/src/app.c", 1)) == CODE
     (tmp_path / "root/src/app.c").unlink()
     assert open_binary(path, symfs=tmp_path / "root").source_text(Frame("../build/src/app.c", 1)) is None
 
 
 def test_page_lists_what_it_quotes_and_no_source_quotes_nothing(tmp_path: Path) -> None:
-    session = recorded(tmp_path, library(tmp_path / "app", CODE))
-    shown, hidden = everything_shown(session), everything_shown(session, "--no-source")
+    profiled = recorded(tmp_path, library(tmp_path / "app", CODE))
+    shown, hidden = everything_shown(profiled), everything_shown(profiled, "--no-source")
     assert shown.count(CODE) >= 3
     assert f"quoted from {tmp_path / 'app.c'}." in shown
     assert "app.c:1" in hidden
@@ -75,8 +75,8 @@ def test_page_lists_what_it_quotes_and_no_source_quotes_nothing(tmp_path: Path) 
 
 
 def test_source_directory_that_is_not_there(tmp_path: Path) -> None:
-    session = recorded(tmp_path, library(tmp_path / "app", CODE))
-    assert "no such directory" in session.run("hotspots", "--source", tmp_path / "absent", code=2).err
+    profiled = recorded(tmp_path, library(tmp_path / "app", CODE))
+    assert "no such directory" in profiled.run("hotspots", "--source", tmp_path / "absent", code=2).err
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.symbols import scenes
-from tests.symbols.recording import BASE, Session
+from tests.symbols.recording import BASE, Profiled
 from tests.symbols.tools import BUILD_ID, CROSS, functions, library, nm, run
 
 KEEP = f"{CROSS}objcopy --only-keep-debug app app.dbg"
@@ -26,11 +26,11 @@ SPLIT = f"{KEEP} && {CROSS}objcopy --strip-all --add-gnu-debuglink=app.dbg app"
     ],
 )
 def test_what_a_binary_has(tmp_path: Path, flag: str, then: str, files: str, step: str | None) -> None:
-    path, session = library(tmp_path / "app", functions("work"), flag), Session(tmp_path)
-    session.load(path, build_id=BUILD_ID)
-    session.sample(BASE + nm(path)["work"])
+    path, profiled = library(tmp_path / "app", functions("work"), flag), Profiled(tmp_path)
+    profiled.load(path, build_id=BUILD_ID)
+    profiled.sample(BASE + nm(path)["work"])
     run("sh", "-c", then, cwd=tmp_path)
-    supplies = session.run("info", "--json").json["binaries"][0]["supplies"]
+    supplies = profiled.run("info", "--json").json["binaries"][0]["supplies"]
     expected = [None if name == "-" else str(tmp_path / name) for name in files.split()]
     assert [supplies[thing] for thing in ("names", "lines", "types", "code")] == expected
     assert supplies["exported_only"] == (files.startswith("app -") and flag == "-g")
@@ -39,8 +39,8 @@ def test_what_a_binary_has(tmp_path: Path, flag: str, then: str, files: str, ste
 
 def test_as_text(tmp_path: Path, monkeypatch) -> None:
     monkeypatch.setenv("COLUMNS", "300")
-    session, _, options = scenes.stale_kallsyms(tmp_path, has_file=True)
-    text = session.run("info", *options).out
+    profiled, _, options = scenes.stale_kallsyms(tmp_path, has_file=True)
+    text = profiled.run("info", *options).out
     assert f"names from {options[1]}" in text
     assert "no lines, types, code: give the vmlinux" in text
     assert f"names, lines, types, code from {tmp_path}/.debug" in text

@@ -3,38 +3,38 @@
 from pathlib import Path
 
 from tests.support import perfspe
-from tests.symbols.recording import BASE, UNKNOWN, Session
+from tests.symbols.recording import BASE, UNKNOWN, Profiled
 from tests.symbols.tools import BUILD_ID, CROSS, OTHER_BUILD_ID, functions, library, nm, run
 
 
-def stripped(home: Path, build_id: bytes = BUILD_ID) -> tuple[Session, list[str]]:
+def stripped(home: Path, build_id: bytes = BUILD_ID) -> tuple[Profiled, list[str]]:
     """Three samples in one hidden function and two in another, with what those should be called."""
     source = functions("hot", "warm") + '__attribute__((visibility("default"))) int api(void) { return 1; }'
     path = library(
         home / "libwork.so", source, "-fvisibility=hidden", "-Wl,-Ttext-segment=0x50000", build_id=build_id
     )
-    at, session = nm(path), Session(home)
+    at, profiled = nm(path), Profiled(home)
     run(CROSS + "strip", path)
-    session.load(path, build_id=build_id)
-    session.sample(
+    profiled.load(path, build_id=build_id)
+    profiled.sample(
         *(BASE + at["hot"] + step for step in (0, 8, 16)), *[BASE + at["warm"] + 4] * 2, BASE + at["api"]
     )
-    return session, [f"libwork.so+{at[name]:#x}" for name in ("hot", "warm")]
+    return profiled, [f"libwork.so+{at[name]:#x}" for name in ("hot", "warm")]
 
 
 def test_hotspots_by_function(tmp_path: Path) -> None:
-    session, (hot, warm) = stripped(tmp_path)
-    rows = session.run("hotspots", "--by", "sym", "--json").json["rows"]
+    profiled, (hot, warm) = stripped(tmp_path)
+    rows = profiled.run("hotspots", "--by", "sym", "--json").json["rows"]
     expected = [(hot, None, 3), (warm, None, 2), ("api", "api", 1)]
     assert [(row["function"], row["sym"], row["samples"]) for row in rows] == expected
-    assert hot in session.run("hotspots", "--by", "sym").out
-    assert session.names(fields="ip,sym") == [UNKNOWN] * 5 + ["api"]
+    assert hot in profiled.run("hotspots", "--by", "sym").out
+    assert profiled.names(fields="ip,sym") == [UNKNOWN] * 5 + ["api"]
 
 
 def test_annotate(tmp_path: Path) -> None:
-    session, (hot, warm) = stripped(tmp_path)
-    assert session.run("annotate", "--json").json["function"] == hot
-    listing = session.run("annotate", warm, "--json").json
+    profiled, (hot, warm) = stripped(tmp_path)
+    assert profiled.run("annotate", "--json").json["function"] == hot
+    listing = profiled.run("annotate", warm, "--json").json
     assert (listing["sym"], listing["samples"], listing["rows"][-1]["text"]) == (None, 2, "ret")
     assert warm.endswith(listing["rows"][0]["elf_address"])
 

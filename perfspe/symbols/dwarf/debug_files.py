@@ -11,7 +11,7 @@ import numpy as np
 
 from perfspe.loops.cursor import ByteCursor
 from perfspe.symbols.dwarf.sections import DebugSections, text_at
-from perfspe.symbols.dwarf.units import Root, Unit, UnitList
+from perfspe.symbols.dwarf.units import RootField, Unit, UnitList
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import under
 
@@ -60,7 +60,7 @@ class DebugFiles:
             if _DECLARES_TYPE.search(sections["abbrev"]):
                 return self.main
             for skeleton in UnitList(sections).units:
-                if skeleton.root[Root.DWO_NAME]:
+                if skeleton.root[RootField.DWO_NAME]:
                     file = next((file for file, unit in self._split_units(skeleton)), None)
                     return (
                         file
@@ -87,7 +87,9 @@ class DebugFiles:
         return [_Package(file) for file in self.packages]
 
     def _split_units(self, skeleton: Unit) -> Iterator[tuple[ElfFile, Unit]]:
-        home, name = (skeleton.text_of(skeleton.root, field) for field in (Root.DIRECTORY, Root.DWO_NAME))
+        home, name = (
+            skeleton.text_of(skeleton.root, field) for field in (RootField.DIRECTORY, RootField.DWO_NAME)
+        )
         packaged = ((package.file, package.units(skeleton.dwo_id)) for package in self._package_indexes)
         loose = (
             (file, UnitList(DebugSections(file, suffix=".dwo")).units)

@@ -16,7 +16,7 @@ from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.dwarf.line_program import LineProgram, LineRows
 from perfspe.symbols.dwarf.scopes import Scopes
 from perfspe.symbols.dwarf.sections import DebugSections, text_at
-from perfspe.symbols.dwarf.units import COMPILE_UNIT, SKELETON_UNIT, TAG, Root, Unit, UnitList
+from perfspe.symbols.dwarf.units import COMPILE_UNIT, SKELETON_UNIT, TAG, RootField, Unit, UnitList
 from perfspe.symbols.elf import ElfError
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.text import printable
@@ -126,14 +126,14 @@ class DwarfReader:
         units: dict[int, Unit] = {}
         with self._tolerating_damage():
             for unit in self._units.units:
-                if unit.root[TAG] in (COMPILE_UNIT, SKELETON_UNIT) and unit.root[Root.LINES]:
-                    units.setdefault(unit.root[Root.LINES + 1], unit)
+                if unit.root[TAG] in (COMPILE_UNIT, SKELETON_UNIT) and unit.root[RootField.LINES]:
+                    units.setdefault(unit.root[RootField.LINES + 1], unit)
         return units
 
     def _read_path(self, program: int, file: int) -> str:
         def compiled_in() -> bytes:
             unit = self._unit_of_program.get(program)
-            return unit.text_of(unit.root, Root.DIRECTORY) if unit else b""
+            return unit.text_of(unit.root, RootField.DIRECTORY) if unit else b""
 
         def text(form: int, value: int) -> bytes:
             if form == forms.LINE_STRP or program not in self._unit_of_program:
@@ -149,7 +149,7 @@ class DwarfReader:
     def _read_scopes(self, program: int) -> Scopes | None:
         with self._tolerating_damage():
             unit = self._unit_of_program.get(program)
-            if unit and unit.root[Root.DWO_NAME]:
+            if unit and unit.root[RootField.DWO_NAME]:
                 unit = self._files.split_unit(unit)
             return Scopes(unit, self._is_code) if unit else None
         return None

@@ -12,7 +12,7 @@ from perfspe.symbols.dwarf.units import (
     INLINED_SUBROUTINE,
     SUBPROGRAM,
     TAG,
-    Code,
+    CodeField,
     Entry,
     Unit,
     has_code,
@@ -87,11 +87,11 @@ class Scopes:
     def _scope(self, row: int) -> Scope:
         if row not in self._scopes:
             entry = self._rows[row].tolist()
-            origin = entry[Code.ORIGIN], entry[Code.ORIGIN + 1]
+            origin = entry[CodeField.ORIGIN], entry[CodeField.ORIGIN + 1]
             if not origin[0] or entry[TAG] == SUBPROGRAM or origin not in self._names:
                 self._names[origin] = _name(self._unit, entry)
             self._scopes[row] = Scope(
-                self._names[origin], entry[Code.CALL_FILE + 1], entry[Code.CALL_LINE + 1]
+                self._names[origin], entry[CodeField.CALL_FILE + 1], entry[CodeField.CALL_LINE + 1]
             )
         return self._scopes[row]
 
@@ -100,10 +100,10 @@ def _name(unit: Unit, entry: Entry) -> bytes:
     """The linkage name has the namespace and the parameters. It may be with the function's declaration."""
     plain = b""
     for _ in range(_MOST_REFERENCES):
-        if linkage_name := unit.text_of(entry, Code.LINKAGE_NAME):
+        if linkage_name := unit.text_of(entry, CodeField.LINKAGE_NAME):
             return linkage_name
-        plain = plain or unit.text_of(entry, Code.NAME)
-        if not (referent := unit.referent(*entry[Code.ORIGIN : Code.ORIGIN + 2])):
+        plain = plain or unit.text_of(entry, CodeField.NAME)
+        if not (referent := unit.referent(*entry[CodeField.ORIGIN : CodeField.ORIGIN + 2])):
             break
         unit, entry = referent
     return plain

@@ -25,13 +25,13 @@ Entry: TypeAlias = list[int]
 """A row of `scan_entries`. `entry[field]` is an attribute's form, or 0, and its value follows."""
 
 
-class Code(IntEnum):
+class CodeField(IntEnum):
     """The fields of a function, or of a call that was inlined."""
 
     LOW_PC, HIGH_PC, RANGES, NAME, LINKAGE_NAME, ORIGIN, CALL_FILE, CALL_LINE = range(3, 19, 2)
 
 
-class Root(IntEnum):
+class RootField(IntEnum):
     """The fields of a unit's first entry."""
 
     LOW_PC, LINES, DIRECTORY, DWO_NAME, DWO_ID, ADDRESSES, STRINGS, RANGE_LISTS, GNU_RANGES = range(3, 21, 2)
@@ -53,38 +53,38 @@ class _Selection(NamedTuple):
 _CODE = _Selection.of(
     [SUBPROGRAM, INLINED_SUBROUTINE, *_BLOCKS],
     {
-        0x11: Code.LOW_PC,
-        0x12: Code.HIGH_PC,
-        0x55: Code.RANGES,
-        0x03: Code.NAME,
-        0x6E: Code.LINKAGE_NAME,
-        0x2007: Code.LINKAGE_NAME,
-        0x31: Code.ORIGIN,  # DW_AT_abstract_origin
-        0x47: Code.ORIGIN,  # DW_AT_specification
-        0x58: Code.CALL_FILE,
-        0x59: Code.CALL_LINE,
+        0x11: CodeField.LOW_PC,
+        0x12: CodeField.HIGH_PC,
+        0x55: CodeField.RANGES,
+        0x03: CodeField.NAME,
+        0x6E: CodeField.LINKAGE_NAME,
+        0x2007: CodeField.LINKAGE_NAME,
+        0x31: CodeField.ORIGIN,  # DW_AT_abstract_origin
+        0x47: CodeField.ORIGIN,  # DW_AT_specification
+        0x58: CodeField.CALL_FILE,
+        0x59: CodeField.CALL_LINE,
     },
 )
 _ROOT = _Selection.of(
     list(range(256)),
     {
-        0x11: Root.LOW_PC,
-        0x10: Root.LINES,
-        0x1B: Root.DIRECTORY,
-        0x76: Root.DWO_NAME,
-        0x2130: Root.DWO_NAME,
-        0x2131: Root.DWO_ID,
-        0x73: Root.ADDRESSES,
-        0x2133: Root.ADDRESSES,
-        0x72: Root.STRINGS,
-        0x74: Root.RANGE_LISTS,
-        0x2132: Root.GNU_RANGES,
+        0x11: RootField.LOW_PC,
+        0x10: RootField.LINES,
+        0x1B: RootField.DIRECTORY,
+        0x76: RootField.DWO_NAME,
+        0x2130: RootField.DWO_NAME,
+        0x2131: RootField.DWO_ID,
+        0x73: RootField.ADDRESSES,
+        0x2133: RootField.ADDRESSES,
+        0x72: RootField.STRINGS,
+        0x74: RootField.RANGE_LISTS,
+        0x2132: RootField.GNU_RANGES,
     },
 )
 
 
 def has_code(entries: Column) -> Mask:
-    return (entries[:, Code.HIGH_PC] != 0) | (entries[:, Code.RANGES] != 0)
+    return (entries[:, CodeField.HIGH_PC] != 0) | (entries[:, CodeField.RANGES] != 0)
 
 
 class UnitList:
@@ -139,7 +139,7 @@ class Unit:
 
     @property
     def dwo_id(self) -> int:
-        return self._id or self.root[Root.DWO_ID + 1]
+        return self._id or self.root[RootField.DWO_ID + 1]
 
     def code_entries(self) -> Column:
         """The functions that have addresses, and all inlined calls and blocks, in the file's order."""
@@ -170,7 +170,7 @@ class Unit:
         if form in forms.STRING_INDEXES:
             # A split unit names no base: its table begins after the header, which DWARF 4 does not have.
             header_bytes = 2 * self.offset_size if self.version == 5 else 0
-            place = (self.root[Root.STRINGS + 1] or header_bytes) + value * self.offset_size
+            place = (self.root[RootField.STRINGS + 1] or header_bytes) + value * self.offset_size
             return text_at(
                 sections["str"], ByteCursor(sections["str_offsets"], place).fixed(self.offset_size)
             )
@@ -184,7 +184,7 @@ class Unit:
         return self.indexed_address(value) if form in forms.ADDRESS_INDEXES else value
 
     def indexed_address(self, index: int) -> int:
-        place = self.skeleton.root[Root.ADDRESSES + 1] + index * self.address_size
+        place = self.skeleton.root[RootField.ADDRESSES + 1] + index * self.address_size
         return ByteCursor(self.skeleton.file.sections["addr"], place).fixed(self.address_size)
 
     def _entry_at(self, position: int, selection: _Selection) -> Entry:

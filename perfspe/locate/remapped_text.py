@@ -1,0 +1,35 @@
+"""Finds the code that a program has copied onto huge pages, in place, as databases and runtimes do.
+
+The capture then shows anonymous memory where the program's file was mapped.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.locate.dsos import is_memory
+
+
+def restore_remapped_text(maps: Column, names: Sequence[bytes]) -> None:
+    """Gives each such map the name, identity and offset of the file that it replaced."""
+    used, name_of_map = np.unique(maps["name"], return_inverse=True)
+    is_memory_map = np.array([is_memory(names[name]) for name in used.tolist()], bool).take(name_of_map)
+    rows = np.flatnonzero(maps["executable"] & ~maps["is_symbol"])
+    rows = rows[np.isin(maps["space"][rows], maps["space"][rows[is_memory_map[rows]]])]
+    rows = rows[np.argsort(maps["space"][rows], kind="stable")]
+    for own in np.split(rows, np.flatnonzero(np.diff(maps["space"][rows])) + 1):
+        files, copies = own[~is_memory_map[own]], own[is_memory_map[own]]
+        # The program is mapped first. A library would not do: it can be unloaded, and its place used again.
+        if not len(files) or b".so" in names[maps["name"][files[0]]]:
+            continue
+        program = maps[files[0]]
+        pieces = maps[files][maps["name"][files] == program["name"]]
+        # For a process that was already running, the capture shows only what is left on either side.
+        pieces = pieces[pieces["start"] - pieces["pgoff"] == pieces["start"][:1] - pieces["pgoff"][:1]]
+        copies = copies[
+            (maps["start"][copies] >= pieces["start"].min()) & (maps["end"][copies] <= pieces["end"].max())
+        ]
+        for field in ("name", "file_id", "has_build_id"):
+            maps[field][copies] = program[field]
+        maps["pgoff"][copies] = maps["start"][copies] - program["start"] + program["pgoff"]
