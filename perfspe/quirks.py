@@ -138,6 +138,10 @@ class Quirk(Enum):
         "Names it from the map or the dump",
     )
     APK_LIBRARIES = Difference("finds no names in a library that is mapped out of an APK", "The library's")
+    REMAPPED_TEXT = Difference(
+        "takes a program's code for generated code once the program has copied it onto huge pages",
+        "The program's names",
+    )
     LONG_NAMES = Difference(
         "demangles a name however long it grows",
         "The mangled name, where the other would pass 64 KiB",
@@ -169,6 +173,12 @@ class Quirk(Enum):
         "prints addr2line's guess, such as `crtstuff.c:0`, for an address with no line",
         "The binary and its ELF address",
         not_imitated="the guess changes with what addr2line was asked before",
+    )
+    MODULE_SOURCE_LINES = Difference(
+        "can take a module's source line from another section of its `.ko` file, and shows an address with "
+        "no name as an offset in that file",
+        "The address's own line, and its distance from the module's start",
+        not_imitated="it depends on how perf's DWARF library lays the file out",
     )
     DATA_SOURCE_LINES = Difference(
         "shifts an address in a binary's data as if it were code, where it has no source line",

@@ -4,16 +4,20 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from perfspe.quirks import Quirk
 from perfspe.symbols import archives, host
 from perfspe.symbols.compressed import mini_debug_info, open_elf
-from perfspe.symbols.debuginfod import Debuginfod
-from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import shown
 from perfspe.symbols.identity import BinaryId, BinaryKind, SearchPaths, same_build
 from perfspe.symbols.places import Places
+
+if TYPE_CHECKING:
+    from perfspe.symbols.debuginfod import Debuginfod
+    from perfspe.symbols.dwarf.debug_files import DebugFiles
 
 _CLOCK_SLACK_SECONDS = 2
 
@@ -21,7 +25,7 @@ _CLOCK_SLACK_SECONDS = 2
 class ElfSearch:
     """The files of one binary: `image` has its code, `names` its best symbols, `lines` its DWARF."""
 
-    def __init__(self, binary: BinaryId, paths: SearchPaths, debuginfod: Debuginfod | None) -> None:
+    def __init__(self, binary: BinaryId, paths: SearchPaths, debuginfod: "Debuginfod | None") -> None:
         self._binary = binary
         self._paths = paths
         self._debuginfod = debuginfod
@@ -75,7 +79,9 @@ class ElfSearch:
                     yield embedded
             yield self.image
 
-    def debug_files(self) -> DebugFiles | None:
+    def debug_files(self) -> "DebugFiles | None":
+        from perfspe.symbols.dwarf.debug_files import DebugFiles
+
         if self.lines is None:
             return None
         homes = (
@@ -95,7 +101,9 @@ class ElfSearch:
 
         Every other file must then match that one.
         """
-        for path in self._places.in_symfs() + self._places.on_host():
+        for path in chain(
+            self._places.in_symfs(), self._places.on_host(), self._places.debug_files_by_name()
+        ):
             if file := self._open(path):
                 if Quirk.UNCHECKED_BINARIES not in self._paths.quirks and (doubt := self._doubt(file)):
                     self.reject(path, f"{doubt}, and the capture has no build id to check it by")

@@ -116,4 +116,4 @@ def test_pprof_keeps_addresses_mappings_and_unnamed_code(tmp_path):
     assert f"{FIRST + 4:#x} M=1 void first<int>(int) " in text
     assert re.search(rf"{KERNEL_START + 8:#x} *\n", text)
     assert f"1: {BASE:#x}/{BASE + 0x10_0000:#x}/0x0 {tmp_path / 'app'}  [FN]" in text
-    assert re.search(r"\b1 +300 +1 +1 +0 +0: ", text)
+    assert re.search(r"\b1 +300 +1 +1 +0 +0 +\d+: ", text)

@@ -68,7 +68,7 @@ def test_the_planted_problems_lead_their_tables(visit, demo_page):
 
     assert first("hotspots", "Latency") == f"{chase['lat_total'] - chase['issue_lat_total']:,}"
     assert first("memory", "Loads") == f"{chase['sources']['dram']:,}"
-    assert first("sharing", "Line") == TRUTH["false_sharing"]["line"]
+    assert first("sharing", "Cache line") == TRUTH["false_sharing"]["line"]
     assert first("branches", "Line") == TRUTH["unpredictable_branch"]["srcline"]
     assert chase["source"] in page.locator("#code table").first.inner_text()
     assert f"{TRUTH['totals']['samples']:,}" in page.inner_text("#health")
@@ -86,8 +86,8 @@ def test_tables_sort_by_value_with_absent_values_last(visit, scene):
         table.get_by_role("button", name="p50").click()
         assert column(table, "p50") == expected
     lines = page.locator("article", has_text="Cache lines").first.locator("table")
-    lines.get_by_role("button", name="Line").click()
-    assert column(lines, "Line") == [hex(KERNEL_START + 64 * index) for index in range(4)]
+    lines.get_by_role("button", name="Cache line").click()
+    assert column(lines, "Cache line") == [hex(KERNEL_START + 64 * index) for index in range(4)]
 
 
 def test_the_heat_map_places_accesses_by_time_and_address(visit, scene):
