@@ -99,7 +99,7 @@ def source_columns(debug: DebugFacts, dsos: Column, offsets: Column) -> Columns:
     kinds = {
         ("user_line", "user_path", "user_text"): debug.own_frames(dsos, offsets),
         ("srcline", "src_path", "src_text"): [
-            frames[0] if frames else None for frames in locator.frames(dsos, offsets)
+            frames[0] if frames and frames[0].line else None for frames in locator.frames(dsos, offsets)
         ],
     }
     columns: Columns = {}

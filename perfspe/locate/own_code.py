@@ -24,11 +24,12 @@ _RUNTIME_LIBRARY = re.compile(
 
 def own_frame(frames: Frames, binary_name: str, prefixes: Sequence[str]) -> Frame | None:
     """The innermost frame in the user's own code. With `prefixes`, that is what lies under one of them."""
+    lined = (frame for frame in frames if frame.line)
     if prefixes:
-        return next((frame for frame in frames if any(_is_under(frame.path, own) for own in prefixes)), None)
+        return next((frame for frame in lined if any(_is_under(frame.path, own) for own in prefixes)), None)
     if _RUNTIME_LIBRARY.match(binary_name):
         return None
-    return next((frame for frame in frames if frame.line and not _is_system(frame.path)), None)
+    return next((frame for frame in lined if not _is_system(frame.path)), None)
 
 
 @cache

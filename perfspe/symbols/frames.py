@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 class Frame(NamedTuple):
     """A line of source, and the function that it is in. `path` is as the compiler recorded it.
 
-    Both are safe to print.
+    Both are safe to print. `line` is 0 in an inlined function's code that belongs to no single line.
     """
 
     path: str

@@ -38,7 +38,7 @@ def test_inlined_containers_are_charged_to_the_line_that_uses_them(captured, com
     wanted = [line("containers", "accounts.find("), line("containers", "account.balance +=")]
     first, second, *_ = rows("hotspots", path, "--by", "line")
     assert [first["user_line"], second["user_line"]] == wanted
-    assert not first["srcline"].startswith("containers.cpp")
+    assert first["srcline"] != first["user_line"]
     assert first["user_text"].endswith("accounts.find(transfer.account)->second;")
     assert re.search(
         rf"^{wanted[0]} +bank::Ledger::book ", perfspe("hotspots", path, "--by", "line").out, re.M
@@ -47,9 +47,9 @@ def test_inlined_containers_are_charged_to_the_line_that_uses_them(captured, com
 
 def test_own_code_overrides_the_rule(captured):
     path = captured("containers")
-    first, *_ = rows("hotspots", path, "--by", "line", "--own-code", "/usr/")
-    assert first["user_line"] == first["srcline"]
-    assert not first["user_line"].startswith("containers.cpp")
+    found = rows("hotspots", path, "--by", "line", "--own-code", "/usr/")
+    lined = [row for row in found if row["user_line"]]
+    assert lined and all(row["user_path"].startswith("/usr/") for row in lined)
     assert "No line is your own" in perfspe("hotspots", path, "--by", "line", "--own-code", "/nowhere").out
 
 
@@ -230,4 +230,4 @@ def test_pprof_lists_lines_and_inlined_frames(captured, tmp_path):
 
     assert line("containers", "accounts.find(") in pprof("-top", "-cum", "-lines", "-nodecount=3").out
     assert "(inline)" in pprof("-top").out
-    assert re.search(r"cycles .*account.balance \+= transfer", pprof("-list", "Ledger::book").out)
+    assert re.search(r"\d+ +56: +account.balance \+= transfer", pprof("-list", "Ledger::book").out)

@@ -49,11 +49,11 @@ def frame_differences(binary: Binary, offsets: np.ndarray, expected: list[list[P
     """The outermost function is left out, since LLVM takes its name from the symbol table."""
     differences = []
     for ours, line, theirs in zip(binary.frames(offsets), binary.lines(offsets), expected, strict=True):
-        theirs = theirs if theirs[0][1] else []
+        theirs = theirs if theirs[0][1] or len(theirs) > 1 else []
         pairs = list(zip(ours, theirs, strict=False))
         agrees = (
             len(ours) == len(theirs)
-            and line == (ours[0]._replace(function=None) if ours else None)
+            and line == (ours[0]._replace(function=None) if ours and ours[0].line else None)
             and all(own.line == other[1] and _same_file(own.path, other[0]) for own, other in pairs)
             and all(_same_function(own.function, other[2]) for own, other in pairs[:-1])
         )

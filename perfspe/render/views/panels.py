@@ -327,6 +327,10 @@ def _inline_stack(row: Row) -> str:
     return "inlined: " + " < ".join([*steps, outermost["srcline"]])
 
 
+def _loses_line(previous: Row | None, row: Row) -> bool:
+    return bool(previous and line_text(previous)) and not line_text(row)
+
+
 def _headings(rows: list[Row]) -> list[list[str]]:
     """The lines above each instruction: a mark where some are left out, and each new source line."""
     headings = []
@@ -339,7 +343,7 @@ def _headings(rows: list[Row]) -> list[list[str]]:
             is_fresh = True
         if (stack := _inline_stack(row)) and (is_fresh or _inline_stack(previous or row) != stack):
             lines.append(f"  {stack}")
-        elif not stack and not is_fresh and _inline_stack(previous or row):
-            lines.append(f"{line_text(row) or ''}")
+        elif not stack and not is_fresh and (_inline_stack(previous or row) or _loses_line(previous, row)):
+            lines.append(line_text(row) or "(no line)")
         headings.append(lines)
     return headings

@@ -74,9 +74,12 @@ class DwarfReader:
                 chosen = _rows_at(rows, sequences.number[nearest[places]], wanted)
                 columns = places, wanted, rows.file[chosen], rows.line[chosen]
                 for place, address, file, line in zip(*(column.tolist() for column in columns), strict=True):
-                    if 0 < line < 1 << 32:
-                        frame = Frame(self._path(program, file), line)
-                        found[place] = self._stack(program, address, frame) if inlined else (frame,)
+                    if line >= 1 << 32 or not (line or inlined):
+                        continue
+                    frame = Frame(self._path(program, file), line)
+                    frames = self._stack(program, address, frame) if inlined else (frame,)
+                    # Clang gives line 0 to code that it merged. The calls around that code still have lines.
+                    found[place] = frames if line or len(frames) > 1 else ()
         return found
 
     @property
