@@ -32,16 +32,27 @@ def _rules(outcomes: Outcomes) -> dict[str, Mask]:
     }
 
 
+def _charged(outcomes: Outcomes) -> Column:
+    rules = _rules(outcomes)
+    return np.select(list(rules.values()), [*map(CAUSES.index, rules)])
+
+
 def cycles_by_cause(figures: Figures) -> Column:
     """A row for each row of the figures, and a column for each of `CAUSES`."""
-    outcomes, rules = figures.outcomes, _rules(figures.outcomes)
+    outcomes = figures.outcomes
     # Translation can be slow with no walk, and the TLB is then not to blame.
     may_have_walked = outcomes.event("tlb-miss") | ~outcomes.has(Slot.EVENTS)
     translation = np.minimum(figures.xlat_lat, figures.own_lat) * may_have_walked
-    charged = np.select(list(rules.values()), [*map(CAUSES.index, rules)])
-    cycles = figures.by_column(charged, figures.own_lat - translation, len(CAUSES))
+    cycles = figures.by_column(_charged(outcomes), figures.own_lat - translation, len(CAUSES))
     cycles[:, CAUSES.index("tlb")] += figures.total(translation)
     return cycles
+
+
+def samples_by_cause(figures: Figures) -> Column:
+    """Likewise. A TLB walk counts under `tlb`, and also under whatever served the access."""
+    samples = figures.by_column(_charged(figures.outcomes), figures.samples, len(CAUSES))
+    samples[:, CAUSES.index("tlb")] = figures.tally(figures.outcomes.event("tlb-miss"))
+    return samples
 
 
 def cause(figures: Figures) -> Columns:

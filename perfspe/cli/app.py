@@ -15,6 +15,7 @@ from perfspe.version import VERSION
 
 _AS_PERF, _STALLS, _CAPTURES = "Stand in for perf", "Find out why code stalls", "Check, compare and export"
 COMMANDS = {
+    "explain": "Start here",
     "report": _AS_PERF,
     "script": _AS_PERF,
     "dump": _AS_PERF,

@@ -1,6 +1,7 @@
 """The options that commands share, declared once, and the opening and closing of a capture."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,7 @@ from perfspe.errors import MissingDataError, OptionError
 from perfspe.quirks import NO_IMITATION, Imitation
 from perfspe.samples.itrace import LETTERS, NO_ITRACE, Itrace
 from perfspe.symbols import SearchPaths
+from perfspe.text import printable
 
 _MOST_BINARY_WARNINGS = 5
 
@@ -121,6 +123,19 @@ class ReadOptions:
             "--time", text="START,END in seconds, or 10%-20%, or 10%/2; several may be given.", value="RANGE"
         ),
     ] = None
+
+    def arguments(self, path: str) -> list[str]:
+        """What makes another command read the same records, with the same names."""
+        words = [f"./{path}" if path.startswith("-") and path != "-" else path]
+        for field in fields(self):
+            value, name = getattr(self, field.name), field.name.replace("_", "-")
+            if value == field.default or name in ("strict", "force", "jobs"):
+                continue
+            if isinstance(value, bool):
+                words.append(f"--{name}" if value else f"--no-{name}")
+            else:
+                words += [f"--{name}={own}" for own in (value if isinstance(value, list) else [value])]
+        return [printable(os.fsencode(word)) for word in words]
 
     def options(self, imitation: Imitation = NO_IMITATION, relative_time: bool = False) -> Options:
         paths = SearchPaths(

@@ -29,6 +29,19 @@ def rounded_count(count: float) -> str:
     return f"{count / scale:g}{unit}"
 
 
+def facts(summary: Summary) -> dict[str, str]:
+    """By label, those that are known."""
+    found = {
+        "host": summary.host,
+        "core": ", ".join(summary.cores),
+        "duration": None if summary.duration_ns is None else duration_text(summary.duration_ns),
+        "SPE records": f"{summary.records:,}" if summary.records or not summary.recorded_samples else None,
+        "other samples": f"{summary.recorded_samples:,}" if summary.recorded_samples else None,
+        "lost": None if summary.losses else "nothing",
+    }
+    return {label: text for label, text in found.items() if text}
+
+
 def remarks(summary: Summary) -> dict[str, str]:
     """By label: the filters in force, and the estimated totals."""
     found = {}

@@ -1,10 +1,15 @@
 """Says why a view has nothing to work on. The advice follows from the cause that the capture shows."""
 
+from typing import TypeVar
+
+from perfspe.analysis.passes import Passes
 from perfspe.capture.health import why_absent
 from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
+
+T = TypeVar("T")
 
 
 def refuse(scan: Scan, needed: Slot | None, lack: str) -> None:
@@ -14,6 +19,14 @@ def refuse(scan: Scan, needed: Slot | None, lack: str) -> None:
     """
     if scan.counts.present and not (scan.filters.in_force() and needed and scan.counts.has(needed)):
         raise MissingDataError(f"{scan.file.name} has {lack}")
+
+
+def or_reason(analysis: Passes[T]) -> Passes[T | str]:
+    """In place of a view that the capture cannot support, gives the reason."""
+    try:
+        return (yield from analysis)
+    except MissingDataError as error:
+        return str(error)
 
 
 def lacking(scan: Scan, what: str, *kinds: Class) -> str:

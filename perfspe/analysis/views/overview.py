@@ -1,23 +1,21 @@
 """Every view at once, for the HTML page."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
-from perfspe.analysis.passes import Passes, run_together
+from perfspe.analysis.passes import run_together
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
 from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.heat_map import HeatMap, heat_map
 from perfspe.analysis.views.hotspots import By, hotspots
+from perfspe.analysis.views.lacks import or_reason
 from perfspe.analysis.views.memory import Memory, memory
 from perfspe.analysis.views.sharing import sharing
 from perfspe.capture.health import Finding, findings
 from perfspe.capture.scan import Scan
 from perfspe.columns.table import Table
-from perfspe.errors import MissingDataError
 
-T = TypeVar("T")
 _FUNCTIONS = 5
 _DETAILS = 12
 _ROWS = 15
@@ -39,21 +37,14 @@ class Overview:
     quoted_files: list[str]
 
 
-def _or_reason(analysis: Passes[T]) -> Passes[T | str]:
-    try:
-        return (yield from analysis)
-    except MissingDataError as error:
-        return str(error)
-
-
 def overview(scan: Scan, top: int | None) -> Overview:
     top = top or _ROWS
     code, data, shared, branching, heat = run_together(
         scan,
         profile_code(scan),
-        _or_reason(memory(scan, top)),
-        _or_reason(sharing(scan, top, _DETAILS)),
-        _or_reason(branches(scan, top, _DETAILS)),
+        or_reason(memory(scan, top)),
+        or_reason(sharing(scan, top, _DETAILS)),
+        or_reason(branches(scan, top, _DETAILS)),
         heat_map(scan),
     )
     instructions, functions = run_together(scan, hotspots(code, By.IP, top), hotspots(code, By.SYM, top))

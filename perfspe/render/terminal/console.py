@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from perfspe.analysis.summary import Summary
-from perfspe.render.headings import duration_text, remarks
+from perfspe.render.headings import facts, remarks
 
 _WIDTH_IN_A_PIPE = 120
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -135,17 +135,9 @@ def print_labelled(console: Console, entries: Sequence[tuple[Text, str]]) -> Non
 
 
 def print_summary(console: Console, summary: Summary, with_losses: bool = True) -> None:
-    facts = {
-        "host": summary.host,
-        "core": ", ".join(summary.cores),
-        "duration": None if summary.duration_ns is None else duration_text(summary.duration_ns),
-        "SPE records": f"{summary.records:,}" if summary.records or not summary.recorded_samples else None,
-        "other samples": f"{summary.recorded_samples:,}" if summary.recorded_samples else None,
-        "lost": None if summary.losses else "nothing",
-    }
     console.print(Text(summary.file, "bold"), soft_wrap=True)
     line = Text()
-    for fact in (Text.assemble((f"{name} ", "dim"), value) for name, value in facts.items() if value):
+    for fact in (Text.assemble((f"{name} ", "dim"), value) for name, value in facts(summary).items()):
         if line and line.cell_len + 3 + fact.cell_len > console.width:
             console.print(line)
             line = Text()

@@ -1,0 +1,69 @@
+"""Whether a capture can be trusted, and the few things in it that matter."""
+
+from dataclasses import dataclass
+
+from perfspe.analysis.explain.diagnosis import Diagnosis
+from perfspe.analysis.explain.mispredicts import branch_diagnoses
+from perfspe.analysis.explain.rules import RULE_OF_CAUSE, SHARING_RULES, Rule
+from perfspe.analysis.explain.shared_lines import contention_diagnoses
+from perfspe.analysis.explain.stalls import Stalls
+from perfspe.analysis.explain.trust import doubts, is_too_thin
+from perfspe.analysis.passes import Passes
+from perfspe.analysis.views.code import CodeProfile
+from perfspe.columns.table import Table
+from perfspe.spe.operations import Class
+
+FINDINGS = 4
+SHARED_LINES, ACCESSES_OF_A_LINE = 30, 8
+"""How much of `sharing` is enough."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    doubts: list[str]
+    is_too_thin: bool
+    diagnoses: list[Diagnosis]
+    count: int
+    """Before the cut to the top ones."""
+    shares: dict[str, float]
+    """Of own latency, by cause, the largest first."""
+    unchecked: list[str]
+    """What the capture cannot show."""
+
+
+def explain(code: CodeProfile, shared: Table | str, top: int | None = FINDINGS) -> Passes[Explanation]:
+    """`shared` is the result of `sharing`, or the reason that the capture cannot give one."""
+    stalls, sampling = Stalls(code), code.scan.capture.sampling
+    records_writes = not sampling.drops_kind(Class.STORE) and not sampling.picks_by_outcome([Class.STORE])
+    contended = [] if isinstance(shared, str) else contention_diagnoses(shared, stalls.whole, records_writes)
+    is_peer_explained = 2 * sum(own.share or 0 for own in contended) >= stalls.share_of("peer")
+    causes = [cause for cause in RULE_OF_CAUSE if cause != "peer" or not is_peer_explained]
+    found = (yield from stalls.diagnoses(causes)) + contended
+    found.sort(key=lambda own: (-(own.share or 0), -own.samples, own.rule.name, own.function or ""))
+    found += branch_diagnoses(code)
+    shown = _chosen(found, top)
+    shares = {
+        cause or "unknown": stalls.share_of(cause) for cause in (*RULE_OF_CAUSE, "io", "execution", None)
+    }
+    unchecked = {
+        "memory": sampling.drops_kind(Class.LOAD) or not stalls.whole,
+        "sharing": isinstance(shared, str),
+        "branches": sampling.drops_kind(Class.BRANCH),
+    }
+    return Explanation(
+        list(doubts(code, shown)),
+        is_too_thin(code),
+        shown,
+        len(found),
+        {cause: share for cause, share in sorted(shares.items(), key=lambda own: -own[1]) if share},
+        [name for name, is_unchecked in unchecked.items() if is_unchecked],
+    )
+
+
+def _chosen(found: list[Diagnosis], top: int | None) -> list[Diagnosis]:
+    """The first, then the worst sharing and the worst branch, which a large stall would otherwise hide."""
+    rules = [own.rule for own in found]
+    kinds = (tuple(Rule), tuple(SHARING_RULES.values()), (Rule.UNPREDICTABLE_BRANCH,))
+    firsts = [index for kind in kinds for index in [i for i, rule in enumerate(rules) if rule in kind][:1]]
+    wanted = list(dict.fromkeys([*firsts, *range(len(found))]))[:top]
+    return [found[index] for index in sorted(wanted)]

@@ -1,0 +1,100 @@
+"""The one table of what `explain` can find. docs/explain.md lists it."""
+
+from enum import Enum
+from typing import NamedTuple
+
+FEWEST_RECORDS = 1000
+FEWEST_SAMPLES = 20
+FEWEST_PEER_LOADS = 10
+FUNCTION_SHARE = 0.05
+SPREAD_SHARE = 0.2
+SLOW_CACHE_CYCLES = 40
+CHASING_SHARE = 0.25
+CHASING_WAIT = 0.5
+HOT_FIELD_SHARE = 0.2
+MISPREDICT_SHARE = 0.1
+MISPREDICT_RATE = 0.1
+MISPREDICTS_PER_1000_OPS = 1
+LINE_SIZE = 64
+
+
+class Wording(NamedTuple):
+    title: str
+    when: str
+    tried: str
+    """What people usually do about it. It promises nothing."""
+
+
+def _costly(cause: str) -> str:
+    return f"The cause `{cause}` is costly in a function, or is spread over many"
+
+
+class Rule(Enum):
+    DRAM = Wording(
+        "DRAM-bound loads",
+        _costly("dram"),
+        "Make the data smaller, visit it in address order, or prefetch it some iterations ahead.",
+    )
+    POINTER_CHASING = Wording(
+        "Pointer chasing",
+        f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads that replace their own base register "
+        f"and wait for it at least {CHASING_WAIT:.0%} as long as for their data",
+        "Lay the nodes out in the order of their visits, use an array or a flat table, or walk several "
+        "chains at once.",
+    )
+    SPLIT_FIELDS = Wording(
+        "Hot fields in different cache lines",
+        f"A costly function misses on fields of one struct that would fit in {LINE_SIZE} bytes but lie in "
+        f"different lines, each with {HOT_FIELD_SHARE:.0%} of the cost and {FEWEST_SAMPLES} samples",
+        "Move the fields next to each other.",
+    )
+    TLB_WALKS = Wording(
+        "TLB walks", _costly("tlb"), "Use huge pages for the data, or pack what is read into fewer pages."
+    )
+    REMOTE_MEMORY = Wording(
+        "Remote memory",
+        _costly("remote"),
+        "Let the thread that uses the data touch it first, or bind both to one node with numactl.",
+    )
+    SLOW_CACHE = Wording(
+        "Loads from an outer cache",
+        f"{_costly('cache')}, and those loads take {SLOW_CACHE_CYCLES} cycles on average",
+        "Work on smaller blocks of the data, or make it smaller, so that it stays in the core's own caches.",
+    )
+    PEER_LOADS = Wording(
+        "Loads from other cores' caches",
+        f"{_costly('peer')}, and contended lines account for less than half of it",
+        "Keep the data's writer and its reader on one core, or hand the data over in larger batches.",
+    )
+    FALSE_SHARING = Wording(
+        "False sharing",
+        f"`sharing` finds lines falsely shared, with {FEWEST_PEER_LOADS} peer loads from the same code. "
+        f"The costliest is reported however small, and others from {FUNCTION_SHARE:.0%} of own latency",
+        "Give each thread's data a cache line of its own, with alignment or padding.",
+    )
+    TRUE_SHARING = Wording(
+        "True sharing",
+        "The same, for lines that are truly shared",
+        "Keep a copy for each thread and combine them rarely, or write the shared one less often.",
+    )
+    UNPREDICTABLE_BRANCH = Wording(
+        "Unpredictable branch",
+        f"A branch has {MISPREDICT_SHARE:.0%} of all mispredicts, and {FEWEST_SAMPLES} sampled ones. Where "
+        f"the filters let it be known, it misses {MISPREDICT_RATE:.0%} of the time, and "
+        f"{MISPREDICTS_PER_1000_OPS} time in 1,000 of the capture's operations",
+        "Compute both results and select one, or sort the data so that like cases come together.",
+    )
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+RULE_OF_CAUSE = {
+    "dram": Rule.DRAM,
+    "tlb": Rule.TLB_WALKS,
+    "remote": Rule.REMOTE_MEMORY,
+    "cache": Rule.SLOW_CACHE,
+    "peer": Rule.PEER_LOADS,
+}
+SHARING_RULES = {"false": Rule.FALSE_SHARING, "true": Rule.TRUE_SHARING}

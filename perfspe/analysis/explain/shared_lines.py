@@ -1,0 +1,49 @@
+"""Turns the contended lines of `sharing` into one diagnosis for each piece of code that contends."""
+
+from collections import defaultdict
+
+from perfspe.analysis.explain import rules
+from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
+from perfspe.columns.table import Row, Table
+
+
+def contention_diagnoses(shared: Table, whole: int, records_writes: bool) -> list[Diagnosis]:
+    """`whole` is all own latency. A line that nobody was seen to write may only be read."""
+    by_code = defaultdict(list)
+    for line in shared.rows:
+        if line["writes"] or not records_writes:
+            by_code[line["kind"], _suspects([line])[0]].append(line)
+    found = [_diagnosis(kind, lines, whole) for (kind, _), lines in by_code.items()]
+    found = [own for own in found if own.samples >= rules.FEWEST_PEER_LOADS]
+    found.sort(key=lambda own: (-(own.share or 0), -own.samples))
+    costliest = {own.rule: own for own in reversed(found)}
+    return [own for own in found if own is costliest[own.rule] or (own.share or 0) >= rules.FUNCTION_SHARE]
+
+
+def _accesses(lines: list[Row]) -> list[Row]:
+    """Those that suffer most, and then those that write most."""
+    accesses = (access for line in lines for access in line["accesses"].rows)
+    involved = [access for access in accesses if access["peer_loads"] or access["writes"]]
+    return sorted(involved, key=lambda access: (-access["peer_loads"], -access["writes"]))
+
+
+def _suspects(lines: list[Row]) -> list[Suspect]:
+    accesses = _accesses(lines) or lines[0]["accesses"].rows
+    return list(dict.fromkeys(map(Suspect.of, accesses)))
+
+
+def _diagnosis(kind: str, lines: list[Row], whole: int) -> Diagnosis:
+    cycles, loads = (sum(line[key] or 0 for line in lines) for key in ("peer_own_lat_total", "peer_loads"))
+    suspects = _suspects(lines)
+    return Diagnosis(
+        rules.SHARING_RULES[kind],
+        cycles / whole if whole else None,
+        loads,
+        suspects[0].function,
+        suspects,
+        mean_cycles=cycles / loads if cycles else None,
+        variable=lines[0]["variable"],
+        cache_lines=len(lines),
+        threads=len({tid for line in lines for tid in line["tids"]}),
+        writes=sum(line["writes"] for line in lines),
+    )

@@ -1,0 +1,166 @@
+"""What `explain` found, as plain sentences, for the terminal, Markdown, JSON and the page."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from perfspe.analysis.explain import Explanation
+from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
+from perfspe.analysis.explain.rules import SHARING_RULES, Rule
+from perfspe.capture.health import counted
+from perfspe.render.views.columns import RATE
+from perfspe.symbols.short_names import distinct_short_names
+
+_MOST_SUSPECTS = 3
+_SAMPLED = {
+    Rule.DRAM: "loads came from DRAM",
+    Rule.POINTER_CHASING: "loads came from DRAM",
+    Rule.TLB_WALKS: "accesses needed a page-table walk",
+    Rule.REMOTE_MEMORY: "accesses went to another socket",
+    Rule.SLOW_CACHE: "loads missed L1 and hit an outer cache",
+    Rule.PEER_LOADS: "loads came from another core's cache",
+}
+_VIEWS = {
+    Rule.TLB_WALKS: "memory",
+    Rule.REMOTE_MEMORY: "memory",
+    Rule.FALSE_SHARING: "sharing",
+    Rule.TRUE_SHARING: "sharing",
+    Rule.UNPREDICTABLE_BRANCH: "branches",
+}
+
+
+@dataclass(frozen=True)
+class ToldSuspect:
+    line: str
+    """`file:line`, or else the function or the binary."""
+    field: str | None
+    text: str | None
+    remark: str | None
+
+
+@dataclass(frozen=True)
+class ToldFinding:
+    title: str
+    weight: str
+    suspects: list[ToldSuspect]
+    evidence: str
+    tried: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Told:
+    verdict: str
+    doubts: list[str]
+    findings: list[ToldFinding]
+    closing: list[str]
+
+
+def told(explanation: Explanation, arguments: Sequence[str], full_names: bool = False) -> Told:
+    """`arguments` are the file and the options with which another command reads the same records."""
+    diagnoses = explanation.diagnoses
+    names = [own.function for own in diagnoses]
+    names += [
+        name for own in diagnoses for suspect in own.suspects for name in (suspect.function, suspect.type)
+    ]
+    short = {} if full_names else distinct_short_names(filter(None, names))
+
+    def spelled(name: str) -> str:
+        return short.get(name, name)
+
+    if explanation.is_too_thin:
+        verdict = "The capture has too few samples."
+    else:
+        verdict = "Trust the capture with care." if explanation.doubts else "The capture can be trusted."
+    findings = [_finding(own, spelled, arguments) for own in diagnoses]
+    return Told(verdict, explanation.doubts, findings, _closing(explanation, arguments))
+
+
+def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> ToldFinding:
+    rule, title = found.rule, found.rule.value.title
+    if rule == Rule.SPLIT_FIELDS:
+        title += f" of {spelled(found.suspects[0].type or '')}"
+    elif found.variable:
+        title += f" of {found.variable}"
+    elif found.spread_over:
+        title += f", spread over {counted(found.spread_over, 'function')}"
+    elif found.function:
+        title += f" in {spelled(found.function)}"
+    whole = "mispredicts" if rule == Rule.UNPREDICTABLE_BRANCH else "own latency"
+    weight = "" if found.share is None else f"{RATE.write(found.share)} of {whole}"
+    if rule == Rule.SPLIT_FIELDS:
+        weight += ", also counted with its misses"
+    suspects = dict.fromkeys(_suspect(own, spelled) for own in found.suspects)
+    return ToldFinding(
+        title,
+        weight,
+        list(suspects)[:_MOST_SUSPECTS],
+        _evidence(found),
+        rule.value.tried,
+        _command(found, spelled, arguments),
+    )
+
+
+def _suspect(suspect: Suspect, spelled: Callable[[str], str]) -> ToldSuspect:
+    function = suspect.function and spelled(suspect.function)
+    return ToldSuspect(
+        suspect.user_line or suspect.srcline or function or suspect.dso or "[unknown]",
+        suspect.type and f"{spelled(suspect.type)}.{suspect.field}",
+        suspect.user_text,
+        "inferred from sampled calls" if suspect.inferred else None,
+    )
+
+
+def _evidence(found: Diagnosis) -> str:
+    sampled = f"{found.samples:,} sampled"
+    cost = f", at {found.mean_cycles:,.0f} cycles each" if found.mean_cycles else ""
+    if found.rule == Rule.UNPREDICTABLE_BRANCH:
+        rate = "" if found.miss_rate is None else f", {RATE.write(found.miss_rate)} of its samples"
+        return f"{sampled} mispredicts{rate}. No record holds their cost in cycles."
+    if found.rule == Rule.SPLIT_FIELDS:
+        return f"{sampled} loads missed on {found.cache_lines} lines, for fields that would fit in one."
+    if found.rule in SHARING_RULES.values():
+        who = f"{found.threads} threads" if (found.threads or 0) > 1 else "Several CPUs"
+        what = "different bytes" if found.rule == Rule.FALSE_SHARING else "the same bytes"
+        lines = counted(found.cache_lines or 0, "cache line")
+        unwritten = "" if found.writes else " No write was recorded, so the data may only be read."
+        return f"{who} use {what} of {lines}: {sampled} loads came from another core{cost}.{unwritten}"
+    chain = " Many had to wait for an earlier load to give them their address."
+    return f"{sampled} {_SAMPLED[found.rule]}{cost}.{chain * (found.rule == Rule.POINTER_CHASING)}"
+
+
+def _command(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> str:
+    if found.rule in _VIEWS:
+        return _command_line([_VIEWS[found.rule]], arguments)
+    is_struct = found.rule == Rule.SPLIT_FIELDS
+    name = found.suspects[0].type if is_struct else found.function
+    # A name that starts with a dash would be taken for an option.
+    if not name or name.startswith("-") or found.spread_over:
+        return _command_line(["types"] if is_struct else ["hotspots", "--by", "line"], arguments)
+    view = "types" if is_struct else "callers" if found.suspects[0].inferred else "annotate"
+    return _command_line([view, spelled(name)], arguments)
+
+
+def _command_line(command: list[str], arguments: Sequence[str]) -> str:
+    return shlex.join(["perfspe", *command, *arguments])
+
+
+def _closing(explanation: Explanation, arguments: Sequence[str]) -> list[str]:
+    sentences = []
+    if not explanation.diagnoses and not explanation.is_too_thin:
+        shares = [f"{cause} {RATE.write(share)}" for cause, share in explanation.shares.items()]
+        sentences.append(
+            "Nothing stands out." + f" Own latency by cause: {', '.join(shares)}." * bool(shares)
+        )
+        sentences.append(f"For the costliest lines: {_command_line(['hotspots', '--by', 'line'], arguments)}")
+    if (more := explanation.count - len(explanation.diagnoses)) > 0:
+        sentences.append(f"--top {explanation.count} shows {counted(more, 'more finding')}.")
+    if explanation.unchecked and not explanation.is_too_thin:
+        sentences.append(
+            f"Not checked, since the capture cannot show it: {', '.join(explanation.unchecked)}."
+        )
+    if explanation.diagnoses:
+        sentences.append(
+            "Latencies overlap, so a share is no promise of a speed-up. Measure with perfspe diff."
+        )
+    return sentences

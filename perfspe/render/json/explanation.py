@@ -1,0 +1,39 @@
+"""What `explain` found, as one JSON object: the values, and the sentences made of them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from perfspe.analysis.explain import Explanation
+from perfspe.analysis.explain.diagnosis import Diagnosis
+from perfspe.analysis.explain.rules import Rule
+from perfspe.analysis.summary import Summary
+from perfspe.render.explanation import Told, ToldFinding
+from perfspe.render.json.report import summary_json
+
+
+def explanation_json(summary: Summary, explanation: Explanation, told: Told) -> dict[str, Any]:
+    return {
+        "capture": summary_json(summary),
+        "trusted": not explanation.doubts,
+        "too_few_samples": explanation.is_too_thin,
+        "doubts": explanation.doubts,
+        "unchecked": explanation.unchecked,
+        "own_lat_shares": {cause: round(share, 6) for cause, share in explanation.shares.items()},
+        "findings": [*map(_finding, explanation.diagnoses, told.findings)],
+        "counts": {"findings": explanation.count},
+    }
+
+
+def _finding(found: Diagnosis, told: ToldFinding) -> dict[str, Any]:
+    values = {key: round(own, 6) if isinstance(own, float) else own for key, own in asdict(found).items()}
+    del values["rule"]
+    return {
+        "kind": found.rule.label,
+        "title": told.title,
+        **{key: getattr(found.suspects[0], key) for key in ("user_line", "type", "field")},
+        "share_of": "mispredicts" if found.rule == Rule.UNPREDICTABLE_BRANCH else "own latency",
+        **values,
+        "evidence": told.evidence,
+        "tried": told.tried,
+        "command": told.command,
+    }
