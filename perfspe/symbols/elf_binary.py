@@ -35,7 +35,11 @@ _BRING_BINARY = "put the binary itself beside the capture, or under --symfs"
 class ElfBinary(Binary):
     """A binary whose names, lines and code come from ELF files."""
 
-    _remedy = "give its directory with --symfs, or unpack the output of `perf archive` into ~/.debug"
+    @property
+    def _remedy(self) -> str:
+        # An archive's files are found by build id alone.
+        by_archive = ", or unpack the output of `perf archive` into ~/.debug" if any(self.id.build_id) else ""
+        return "give its directory with --symfs" + by_archive
 
     @property
     def image_end(self) -> int:

@@ -10,6 +10,7 @@ from perfspe.quirks import Quirk
 from tests.golden.cases import GOLDENS, LISTED
 from tests.golden.outputs import comparable, run_perf
 from tests.support import PLANTED, perfspe, process, program
+from tests.symbols.test_differences import DIFFERENCES
 from tests.verify.tools import against, counts
 from tests.writer import Capture
 
@@ -154,4 +155,7 @@ def test_verify_passes_over_stacks_that_only_perf_unwinds(tmp_path):
 
 def test_a_quirk_that_is_imitated_is_shown():
     # The test of the host's kallsyms needs this host's addresses, and stands with verify's counts.
-    assert {quirk for quirk in Quirk if not quirk.value.not_imitated} - set(SHOWN) == {Quirk.HOST_KALLSYMS}
+    imitated = {quirk for quirk in Quirk if not quirk.value.not_imitated}
+    assert {quirk for quirk in imitated - set(SHOWN) if quirk.label not in DIFFERENCES} == {
+        Quirk.HOST_KALLSYMS
+    }
