@@ -79,7 +79,7 @@ def told(explanation: Explanation, arguments: Sequence[str], full_names: bool = 
 def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> ToldFinding:
     rule, title = found.rule, found.rule.value.title
     if rule == Rule.SPLIT_FIELDS:
-        title += f" of {spelled(found.suspects[0].type or '')}"
+        title = title.replace(" in ", f" of {spelled(found.suspects[0].type or '')} in ")
     elif found.variable:
         title += f" of {found.variable}"
     elif found.spread_over:
@@ -88,8 +88,6 @@ def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequenc
         title += f" in {spelled(found.function)}"
     whole = "mispredicts" if rule == Rule.UNPREDICTABLE_BRANCH else "own latency"
     weight = "" if found.share is None else f"{RATE.write(found.share)} of {whole}"
-    if rule == Rule.SPLIT_FIELDS:
-        weight += ", also counted with its misses"
     suspects = dict.fromkeys(_suspect(own, spelled) for own in found.suspects)
     return ToldFinding(
         title,
@@ -125,7 +123,7 @@ def _evidence(found: Diagnosis) -> str:
         lines = counted(found.cache_lines or 0, "cache line")
         unwritten = "" if found.writes else " No write was recorded, so the data may only be read."
         return f"{who} use {what} of {lines}: {sampled} loads came from another core{cost}.{unwritten}"
-    chain = " Many had to wait for an earlier load to give them their address."
+    chain = " One gives the next its address, so they cannot overlap."
     return f"{sampled} {_SAMPLED[found.rule]}{cost}.{chain * (found.rule == Rule.POINTER_CHASING)}"
 
 

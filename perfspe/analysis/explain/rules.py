@@ -9,7 +9,7 @@ FEWEST_PEER_LOADS = 10
 FUNCTION_SHARE = 0.05
 SPREAD_SHARE = 0.2
 SLOW_CACHE_CYCLES = 40
-CHASING_SHARE = 0.25
+CHASING_SHARE = 0.2
 CHASING_WAIT = 0.5
 HOT_FIELD_SHARE = 0.2
 MISPREDICT_SHARE = 0.1
@@ -37,8 +37,9 @@ class Rule(Enum):
     )
     POINTER_CHASING = Wording(
         "Pointer chasing",
-        f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads that replace their own base register "
-        f"and wait for it at least {CHASING_WAIT:.0%} as long as for their data",
+        f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads that replace their own base register. "
+        f"They also read a pointer to their own struct, or wait for the base "
+        f"{CHASING_WAIT:.0%} as long as for the data",
         "Lay the nodes out in the order of their visits, use an array or a flat table, or walk several "
         "chains at once.",
     )
@@ -58,7 +59,8 @@ class Rule(Enum):
     )
     SLOW_CACHE = Wording(
         "Loads from an outer cache",
-        f"{_costly('cache')}, and those loads take {SLOW_CACHE_CYCLES} cycles on average",
+        f"{_costly('cache')}, those loads take {SLOW_CACHE_CYCLES} cycles on average, and the function "
+        "has no costlier finding",
         "Work on smaller blocks of the data, or make it smaller, so that it stays in the core's own caches.",
     )
     PEER_LOADS = Wording(

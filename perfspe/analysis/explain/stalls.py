@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,11 @@ from perfspe.analysis.views.code import CodeProfile
 from perfspe.arrays import Column
 from perfspe.columns.table import Table
 
+if TYPE_CHECKING:
+    from perfspe.locate.data_fields import NamedField
+
+    _Fields = list[NamedField | None]
+
 _INSTRUCTIONS_EXAMINED = 16
 _SUSPECT_SHARE = 0.15
 # The 64-bit forms of LDR (unsigned offset), LDUR, LDR (register) and LDP, as mask and value.
@@ -35,6 +40,16 @@ class _Stall(NamedTuple):
     samples: int
     hottest: Column
     spread_over: int | None
+
+
+def _repeats(found: Diagnosis, costlier: list[Diagnosis]) -> bool:
+    """Loads that often go far also hit a cache now and then, and a struct is split only once."""
+    in_function = [own for own in costlier if own.function == found.function]
+    if found.rule == Rule.SLOW_CACHE:
+        return bool(in_function)
+    return found.rule == Rule.SPLIT_FIELDS and any(
+        own.rule == found.rule and own.suspects[0].type == found.suspects[0].type for own in in_function
+    )
 
 
 class Stalls:
@@ -57,11 +72,13 @@ class Stalls:
         tables = [self._described(stall) for stall in stalls]
         has_helpers = any(any(helpers_among(table.columns)) for table in tables)
         likely = yield from likely_callers(self._code.scan, has_helpers)
-        return [
-            found
+        found = [
+            own
             for stall, table in zip(stalls, tables, strict=True)
-            for found in self._judge(stall, table, likely)
+            for own in self._judge(stall, table, likely)
         ]
+        found.sort(key=lambda own: -(own.share or 0))
+        return [own for rank, own in enumerate(found) if not _repeats(own, found[:rank])]
 
     def _stalls(self, cause: str) -> Iterator[_Stall]:
         cycles, function_of = self._cycles[cause], self._function_of
@@ -96,13 +113,14 @@ class Stalls:
             Suspect.of(row | {"callers": likely.table(helper)})
             for row, helper in zip(rows, helpers_among(table.columns), strict=True)
         ]
-        cycles, samples = (figure[stall.cause][items].tolist() for figure in (self._cycles, self._samples))
         costs = Counter[Suspect]()
-        for suspect, cost in zip(suspects, cycles, strict=True):
+        for suspect, cost in zip(suspects, self._cycles[stall.cause][items].tolist(), strict=True):
             costs[suspect] += cost
         (_, most), function = costs.most_common(1)[0], rows[0]["function"]
         yield Diagnosis(
-            Rule.POINTER_CHASING if self._chases_pointers(stall) else rules.RULE_OF_CAUSE[stall.cause],
+            Rule.POINTER_CHASING
+            if self._chases_pointers(stall, fields)
+            else rules.RULE_OF_CAUSE[stall.cause],
             stall.cycles / self.whole,
             stall.samples,
             function,
@@ -110,8 +128,13 @@ class Stalls:
             mean_cycles=stall.cycles / stall.samples,
             spread_over=stall.spread_over,
         )
-        if stall.spread_over or stall.cause not in ("dram", "remote", "cache"):
-            return
+        if not stall.spread_over and stall.cause in ("dram", "remote", "cache"):
+            yield from self._split_fields(stall, fields, suspects, function)
+
+    def _split_fields(
+        self, stall: _Stall, fields: "_Fields", suspects: list[Suspect], function: str | None
+    ) -> Iterator[Diagnosis]:
+        cycles, samples = (own[stall.cause][stall.hottest].tolist() for own in (self._cycles, self._samples))
         by_field = defaultdict(list)
         for row, field in enumerate(fields):
             by_field[field].append(row)
@@ -133,13 +156,14 @@ class Stalls:
                     cache_lines=len(lines),
                 )
 
-    def _chases_pointers(self, stall: _Stall) -> bool:
+    def _chases_pointers(self, stall: _Stall, fields: "_Fields") -> bool:
         if stall.cause != "dram" or stall.spread_over:
             return False
         chasing = [
             item
-            for item in stall.hottest.tolist()
-            if self._waits[item] >= rules.CHASING_WAIT * self._own[item] and self._replaces_its_base(item)
+            for item, field in zip(stall.hottest.tolist(), fields, strict=True)
+            if self._replaces_its_base(item)
+            and ((field and field.is_link) or self._waits[item] >= rules.CHASING_WAIT * self._own[item])
         ]
         return bool(self._cycles["dram"][chasing].sum() >= rules.CHASING_SHARE * stall.cycles)
 
