@@ -20,6 +20,7 @@ COMMANDS = {
     "script": _AS_PERF,
     "dump": _AS_PERF,
     "buildid-list": _AS_PERF,
+    "browse": _STALLS,
     "hotspots": _STALLS,
     "memory": _STALLS,
     "sharing": _STALLS,

@@ -14,7 +14,7 @@ LAYERS = [
     ["capture"],
     ["analysis"],
     ["render", "export"],
-    ["api", "verify"],
+    ["api", "verify", "browser"],
     ["cli"],
 ]
 RANK = {package: rank for rank, layer in enumerate(LAYERS) for package in layer}

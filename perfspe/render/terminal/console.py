@@ -19,7 +19,8 @@ _NARROWEST_TEXT = 8
 _GAP = 2
 # A namespace, but not the class of a method.
 _OUTER_SCOPE = re.compile(r"\w+::(?=\w+(::|\.))")
-_PLACE_SUFFIX = re.compile(r"(\+0x[0-9a-f]+|[+:]\d+)$")
+_PLACE_SUFFIX = re.compile(r"(\+0x[0-9a-f]+|\+\d+|:\d+(,\d+)*)$")
+_LAST_NUMBER = re.compile(r"\b\d[\dxa-f]*$")
 
 
 class _Console(Console):
@@ -77,7 +78,7 @@ def table_lines(
         line = Text()
         for index, width in widths.items():
             heading, cell = headings[index], row[index]
-            text = cell.plain if cell.cell_len <= width else _cut(cell.plain, width, ellipsis)
+            text = cell.plain if cell.cell_len <= width else cut(cell.plain, width, ellipsis)
             padding = " " * (width - cell_len(text))
             line.append(padding if heading.numeric else "")
             line.append(text, cell.style or heading.style)
@@ -87,7 +88,7 @@ def table_lines(
     return lines
 
 
-def _cut(text: str, width: int, ellipsis: str) -> str:
+def cut(text: str, width: int, ellipsis: str) -> str:
     """Leading scopes go first. The `+0x10` or `:41` that tells instructions and lines apart stays."""
     unscoped = text
     while cell_len(text) > width and (scope := _OUTER_SCOPE.match(unscoped)):
@@ -97,7 +98,11 @@ def _cut(text: str, width: int, ellipsis: str) -> str:
         return text
     suffix = match[0] if (match := _PLACE_SUFFIX.search(text)) else ""
     end = ellipsis + suffix
-    return set_cell_size(text.removesuffix(suffix), max(width - len(end), 1)) + end
+    kept = set_cell_size(text.removesuffix(suffix), max(width - len(end), 1))
+    # Half a number would pass for a smaller one.
+    if text[len(kept) : len(kept) + 1].isalnum():
+        kept = _LAST_NUMBER.sub("", kept)
+    return kept + end
 
 
 def _fit(room: int, headings: Sequence[Heading], cells: Sequence[Sequence[Text]]) -> dict[int, int]:

@@ -35,7 +35,7 @@ _CAUSE_MARKS = {
     "execution": ("=", "green"),
     "unknown": ("?", "dim"),
 }
-_STYLES = {
+STYLES = {
     "cause": "yellow",
     "kind": "yellow",
     "lat_share": "bold",
@@ -48,7 +48,7 @@ _STYLES = {
 }
 
 
-class _Cells(NamedTuple):
+class ColumnCells(NamedTuple):
     field: ViewColumn
     title: str
     cells: list[Text]
@@ -75,7 +75,7 @@ def _print_section(console: Console, section: Panel, style: str) -> None:
     console.print()
     console.print(Text.assemble((section.title, style), (f"  {section.extent}".rstrip(), "dim")))
     if rows := section.table.rows:
-        columns = [_column(console, field, rows) for field in section.shown_fields]
+        columns = [column_cells(console, field, rows) for field in section.shown_fields]
         if headings := section.headings:
             _print_listing(console, columns, headings)
         else:
@@ -84,7 +84,7 @@ def _print_section(console: Console, section: Panel, style: str) -> None:
                 print_lines(console, _lines(console, part))
         for field in section.shown_fields:
             if field.format is STRIP:
-                print_wrapped(console, _strip_legend(field, rows))
+                print_wrapped(console, strip_legend(field, rows))
         if section.legend:
             print_wrapped(console, Text(section.legend, "dim"))
         if section.remark:
@@ -93,7 +93,7 @@ def _print_section(console: Console, section: Panel, style: str) -> None:
         console.print(Text(section.remark), soft_wrap=True)
 
 
-def _print_listing(console: Console, columns: list[_Cells], headings: Sequence[Sequence[str]]) -> None:
+def _print_listing(console: Console, columns: list[ColumnCells], headings: Sequence[Sequence[str]]) -> None:
     """Source lines run across the columns, so the table is laid out first and they go between its lines."""
     for column in columns:
         column.cells[:] = [Text() if cell.plain == ABSENT else cell for cell in column.cells]
@@ -103,11 +103,11 @@ def _print_listing(console: Console, columns: list[_Cells], headings: Sequence[S
         console.print(line, soft_wrap=True)
 
 
-def _width(columns: Sequence[_Cells]) -> int:
+def _width(columns: Sequence[ColumnCells]) -> int:
     return sum(column.width + _GAP for column in columns) - _GAP
 
 
-def _parts(columns: list[_Cells], room: int) -> list[list[_Cells]]:
+def _parts(columns: list[ColumnCells], room: int) -> list[list[ColumnCells]]:
     """One table if it fits with its more useful spare columns; else one for each part."""
     later = [column for column in columns if column.field.part]
     if not later or _width([column for column in columns if column.field.spare < 3]) <= room:
@@ -116,7 +116,7 @@ def _parts(columns: list[_Cells], room: int) -> list[list[_Cells]]:
     return [[column for column in columns if not column.field.part], [lead, *later]]
 
 
-def _fitted(columns: list[_Cells], room: int) -> list[_Cells]:
+def _fitted(columns: list[ColumnCells], room: int) -> list[ColumnCells]:
     """Drops spare columns. The most useful stay as long as cutting the names a little makes room."""
     columns = list(columns)
     for spare in sorted(
@@ -128,35 +128,35 @@ def _fitted(columns: list[_Cells], room: int) -> list[_Cells]:
     return columns
 
 
-def _dullest_first(column: _Cells) -> int:
+def _dullest_first(column: ColumnCells) -> int:
     return -column.field.spare
 
 
-def _lines(console: Console, columns: list[_Cells]) -> list[Text]:
+def _lines(console: Console, columns: list[ColumnCells]) -> list[Text]:
     columns = _fitted(columns, console.width)
     headings = [
         Heading(
             title,
             field.format.numeric,
             field.format.elastic,
-            style=_STYLES.get(field.key, ""),
+            style=STYLES.get(field.key, ""),
         )
         for field, title, _ in columns
     ]
     return table_lines(console, headings, list(zip(*(column.cells for column in columns), strict=True)))
 
 
-def _column(console: Console, field: ViewColumn, rows: list[Row]) -> _Cells:
+def column_cells(console: Console, field: ViewColumn, rows: list[Row]) -> ColumnCells:
     if field.format is BAR:
-        return _Cells(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
+        return ColumnCells(field, "", [bar(console, field.value(row) or 0, _BAR_WIDTH) for row in rows])
     if field.format is STRIP:
         most = max(1, *(sum(field.value(row).values()) for row in rows))
         width = min(max(console.width - _BESIDE_STRIP, _BAR_WIDTH), _WIDEST_STRIP)
-        return _Cells(field, field.title, [_strip(field.value(row), width / most) for row in rows])
+        return ColumnCells(field, field.title, [_strip(field.value(row), width / most) for row in rows])
     if field.format is HISTOGRAM:
         axis = "".join(bucket_label(bucket).ljust(_BUCKET_WIDTH) for bucket in field.value(rows[0]))
-        return _Cells(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
-    return _Cells(field, field.title or "", [Text(field.text(row)) for row in rows])
+        return ColumnCells(field, f"{axis}cycles", [_histogram(console, field.value(row)) for row in rows])
+    return ColumnCells(field, field.title or "", [Text(field.text(row)) for row in rows])
 
 
 def _strip(cycles: dict[str, int], scale: float) -> Text:
@@ -168,7 +168,7 @@ def _strip(cycles: dict[str, int], scale: float) -> Text:
     return strip
 
 
-def _strip_legend(field: ViewColumn, rows: list[Row]) -> Text:
+def strip_legend(field: ViewColumn, rows: list[Row]) -> Text:
     used = [cause for cause in _CAUSE_MARKS if any(field.value(row)[cause] for row in rows)]
     return Text("  ").join(Text.assemble(_CAUSE_MARKS[cause], (f" {cause}", "dim")) for cause in used)
 

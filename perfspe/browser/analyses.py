@@ -1,0 +1,98 @@
+"""The analyses of one scan. Each runs when it is first needed, and is kept."""
+
+import numpy as np
+
+from perfspe.analysis.calls import Calls, sampled_calls
+from perfspe.analysis.passes import run
+from perfspe.analysis.ranking import Order
+from perfspe.analysis.views.annotate import Listing, listing
+from perfspe.analysis.views.branches import branches
+from perfspe.analysis.views.code import CodeProfile, profile_code
+from perfspe.analysis.views.hotspots import By, hotspots
+from perfspe.analysis.views.memory import Memory, memory
+from perfspe.analysis.views.sharing import sharing
+from perfspe.analysis.views.timeline import timeline
+from perfspe.analysis.views.types import Typed, typed_accesses
+from perfspe.browser.questions import CodeTopic
+from perfspe.capture.scan import Scan
+from perfspe.columns.batch import lazy
+from perfspe.columns.table import Table
+from perfspe.errors import MissingDataError
+from perfspe.locate.locations import NO_SYMBOL
+
+MOST_ROWS = 100_000
+_MOST_DATA_ROWS = 10_000
+_MOST_CONTENDED_LINES, _MOST_ACCESSES = 200, 32
+_SLICES = 40
+_NO_FUNCTION = "This address lies in no known function, so there is no code to list. The Info tab says why."
+
+
+class Analyses:
+    def __init__(self, scan: Scan, order: Order) -> None:
+        self.scan, self.order = scan, order
+
+    @lazy
+    def code(self) -> CodeProfile:
+        return run(self.scan, profile_code(self.scan))
+
+    @lazy
+    def calls(self) -> Calls:
+        return run(self.scan, sampled_calls(self.scan))
+
+    @lazy
+    def typed(self) -> Typed:
+        return run(self.scan, typed_accesses(self.scan))
+
+    @lazy
+    def memory(self) -> Memory:
+        return run(self.scan, memory(self.scan, _MOST_DATA_ROWS, order=self.order))
+
+    @lazy
+    def sharing(self) -> Table:
+        return run(self.scan, sharing(self.scan, _MOST_CONTENDED_LINES, _MOST_ACCESSES, order=self.order))
+
+    @lazy
+    def branches(self) -> Table:
+        return run(self.scan, branches(self.scan, MOST_ROWS))
+
+    @lazy
+    def timeline(self) -> Table:
+        return run(self.scan, timeline(self.scan, _SLICES))
+
+    @lazy
+    def own_lines(self) -> Table:
+        return self.hotspots(By.LINE)
+
+    def hotspots(self, by: By) -> Table:
+        code = run(self.scan, profile_code(self.scan, by.split_key)) if by.split_key else self.code
+        return run(self.scan, hotspots(code, by, MOST_ROWS, self.order))
+
+    def code_of_line(self, line: str) -> CodeTopic:
+        columns = self.own_lines.columns
+        if line not in columns["user_line"].items:
+            raise MissingDataError(f"No sample lies on {line}.")
+        row = columns["user_line"].items.index(line)
+        return CodeTopic(*(columns[key].items[row] for key in ("function", "dso", "ip", "symoff")))
+
+    def listing(self, topic: CodeTopic) -> tuple[Listing, int | None]:
+        """The listing, and how far into the function the topic's instruction lies, if that is known."""
+        if topic.function is None:
+            raise MissingDataError(_NO_FUNCTION)
+        instructions = self.code.instructions
+        locator, functions = instructions.locator, instructions.functions
+
+        def is_meant(function: int) -> bool:
+            return (
+                function != NO_SYMBOL
+                and locator.function_name(function) == topic.function
+                and topic.dso in (None, locator.dsos[function >> 32].short_name)
+            )
+
+        # The address tells apart static functions of one name. It can fail: each process has its own.
+        for item in np.flatnonzero(instructions.ip == topic.ip).tolist():
+            if is_meant(function := int(functions[item])):
+                symoff = int(instructions.offset[item]) - locator.function_extent(function)[0]
+                return listing(self.code, function, None, None, self.order), symoff
+        for function in filter(is_meant, np.unique(functions).tolist()):
+            return listing(self.code, function, None, None, self.order), topic.symoff
+        raise MissingDataError(f"No sample lies in {topic.function}, so there is nothing to annotate.")

@@ -1,0 +1,37 @@
+"""The Textual application."""
+
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from perfspe.browser.reader import PageReader
+from perfspe.browser.screen import MainScreen
+from perfspe.errors import PerfspeError
+
+
+class BrowserApp(App[str]):
+    """Its result is the reason why it could not go on, if there is one."""
+
+    TITLE = "perfspe browse"
+    CSS_PATH = "app.css"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, reader: PageReader) -> None:
+        super().__init__()
+        self.main_screen = MainScreen(reader)
+        # Every frame of an animation would have to cross the network.
+        self.animation_level = "none"
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main_screen
+
+
+def run_browser(reader: PageReader) -> None:
+    app = BrowserApp(reader)
+    if reason := app.run():
+        raise PerfspeError(reason)
+    if app.return_code:
+        raise PerfspeError("the browser stopped on the error above")

@@ -1,0 +1,101 @@
+"""What the browser can ask for. A question is a plain value, so it can be sent, compared and remembered."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from perfspe.capture.filters import Filters, parse_cpus, parse_ids, parse_times, split_list
+
+TABS = {
+    "Lines": ("Your lines", "Innermost lines", "Instructions"),
+    "Functions": ("Functions", "Binaries"),
+    "Fields": ("Fields", "In no struct", "Unknown"),
+    "Memory": ("Levels", "Variables", "Mappings", "Pages", "Cache lines", "TLB", "NUMA"),
+    "Sharing": ("Sharing",),
+    "Branches": ("Branches",),
+    "Timeline": ("Timeline",),
+    "Threads": ("Threads", "CPUs"),
+    "Info": ("Info",),
+}
+"""The tables of each tab."""
+
+
+@dataclass(frozen=True)
+class TableTopic:
+    name: str
+
+    @property
+    def tab(self) -> str:
+        return next(tab for tab, tables in TABS.items() if self.name in tables)
+
+
+@dataclass(frozen=True)
+class DetailsTopic:
+    """The table inside a row: the accesses to a contended line, or a branch's targets."""
+
+    table: str
+    row: int
+
+
+@dataclass(frozen=True)
+class CodeTopic:
+    """A function's listing, at one instruction."""
+
+    function: str | None
+    dso: str | None
+    ip: int | None = None
+    symoff: int | None = None
+
+
+@dataclass(frozen=True)
+class LineTopic:
+    """The listing at the hottest instruction of an own line."""
+
+    line: str
+
+
+@dataclass(frozen=True)
+class StructTopic:
+    type: str
+    field: str
+
+
+@dataclass(frozen=True)
+class CallsTopic:
+    function: str
+    callees: bool = False
+
+
+Topic: TypeAlias = TableTopic | DetailsTopic | CodeTopic | LineTopic | StructTopic | CallsTopic
+
+
+class Narrowing(NamedTuple):
+    """The filters that can be changed in the browser, as they are typed after the options of these names."""
+
+    tid: str = ""
+    comms: str = ""
+    cpu: str = ""
+    time: str = ""
+
+    @classmethod
+    def of(cls, filters: Filters) -> "Narrowing":
+        return cls(*(filters.in_force().get(f"--{name}", "") for name in cls._fields))
+
+    def applied_to(self, filters: Filters) -> Filters:
+        """Raises OptionError if a value cannot be read."""
+        if self.time:
+            parse_times(self.time, lambda: (0, 0))
+        return replace(
+            filters,
+            tids=parse_ids("--tid", self.tid),
+            comms=split_list(self.comms),
+            cpus=parse_cpus(self.cpu),
+            time=self.time or None,
+        )
+
+
+class Question(NamedTuple):
+    topic: Topic
+    narrowing: Narrowing
+
+
+OWN_LINES = TableTopic("Your lines")

@@ -1,0 +1,139 @@
+"""The process that reads the capture and makes the pages.
+
+It is not a thread, since that would share the interpreter with the screen, and a process with threads cannot
+fork workers. A process can also be ended in the middle of anything.
+"""
+
+import multiprocessing
+import os
+import signal
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from typing import NamedTuple, Self
+
+from perfspe.analysis.ranking import Order
+from perfspe.browser.analyses import Analyses
+from perfspe.browser.pages import Page, PageMaker
+from perfspe.browser.questions import Narrowing, Question
+from perfspe.capture.health import check_losses
+from perfspe.capture.opened import OpenCapture
+from perfspe.capture.scan import Scan
+from perfspe.errors import PerfspeError
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+_SCANS_KEPT = 3
+_ENDED = (
+    "the process that reads the capture has died; if memory ran out, give a filter such as --time or --pid"
+)
+
+
+class Headway(NamedTuple):
+    pass_number: int
+    fraction: float
+
+
+class Reply(NamedTuple):
+    question: Question
+    page: Page | None
+    error: str = ""
+    """Why there is no page."""
+
+
+class PageReader:
+    """Make it before any thread starts. A new question takes the place of one that is not yet answered."""
+
+    def __init__(
+        self, capture: OpenCapture, order: Order = Order.OWN, full_names: bool = False, strict: bool = False
+    ) -> None:
+        self.file_name, self.filters = capture.file.name, capture.options.filters
+        self._connection, theirs = multiprocessing.Pipe()
+        server = _PageServer(theirs, capture, order, full_names, strict)
+        self._process = multiprocessing.get_context("fork").Process(
+            target=server.serve, args=[self._connection]
+        )
+        self._process.start()
+        theirs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+    def fileno(self) -> int:
+        """Readable when there is something to `receive`."""
+        return self._connection.fileno()
+
+    def ask(self, question: Question | None) -> None:
+        """None only withdraws the last question."""
+        # If the process has died, `receive` says so.
+        with suppress(OSError):
+            self._connection.send(question)
+
+    def receive(self) -> Headway | Reply:
+        try:
+            return self._connection.recv()
+        except (EOFError, OSError):
+            raise PerfspeError(_ENDED) from None
+
+
+class _Withdrawn(BaseException):
+    """Ends a pass whose result is no longer wanted."""
+
+
+class _PageServer:
+    def __init__(
+        self, connection: Connection, capture: OpenCapture, order: Order, full_names: bool, strict: bool
+    ) -> None:
+        self._connection, self._capture = connection, capture
+        self._order, self._full_names, self._strict = order, full_names, strict
+        self._analyses = lru_cache(_SCANS_KEPT)(self._start_analyses)
+        self._pass_number, self._done, self._next_report = 1, 0, 0.0
+
+    def serve(self, other_end: Connection) -> None:
+        # With this copy closed, the browser's death by whatever signal shows as the end of the pipe.
+        other_end.close()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # The terminal is the browser's.
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        while True:
+            question = self._connection.recv()
+            if question and not self._connection.poll():
+                with suppress(_Withdrawn):
+                    self._connection.send(self._reply(question))
+
+    def _reply(self, question: Question) -> Reply:
+        self._pass_number, self._done = 1, 0
+        try:
+            analyses = self._analyses(question.narrowing)
+            page = PageMaker(analyses, self._full_names).page(question.topic)
+            check_losses(analyses.scan, self._strict)
+        except PerfspeError as error:
+            return Reply(question, None, str(error))
+        except MemoryError:
+            return Reply(question, None, "out of memory; narrow the work with a filter such as --time")
+        except Exception:
+            return Reply(question, None, traceback.format_exc())
+        return Reply(question, page)
+
+    def _start_analyses(self, narrowing: Narrowing) -> Analyses:
+        options = self._capture.options
+        options = replace(options, filters=narrowing.applied_to(options.filters))
+        return Analyses(Scan(replace(self._capture, options=options), self._report), self._order)
+
+    def _report(self, done: int, total: int) -> None:
+        if self._connection.poll():
+            raise _Withdrawn
+        if done < self._done:
+            self._pass_number += 1
+        self._done = done
+        if time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            self._connection.send(Headway(self._pass_number, done / max(total, 1)))

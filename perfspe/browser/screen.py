@@ -1,0 +1,331 @@
+"""The main screen: where the user is, how they got there, and what the keys do."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from perfspe.browser import bars, texts
+from perfspe.browser.dialogs import FilterDialog, SortDialog, TextDialog
+from perfspe.browser.grid import SheetGrid
+from perfspe.browser.links import RowLink, links_of
+from perfspe.browser.pages import Page
+from perfspe.browser.questions import OWN_LINES, TABS, DetailsTopic, Narrowing, Question, TableTopic
+from perfspe.browser.reader import Headway, PageReader, Reply
+from perfspe.browser.viewing import Viewing
+from perfspe.capture.health import counted
+from perfspe.errors import PerfspeError
+from perfspe.render.labels import ABSENT
+from perfspe.render.terminal.console import cut
+
+_PAGES_KEPT = 50
+_QUOTED_COLUMN = "Source text"
+
+
+class _Stop(NamedTuple):
+    question: Question
+    tab: str
+
+
+@dataclass
+class _Visited:
+    page: Page
+    viewing: Viewing | None
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = "SheetGrid"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open"),
+        Binding("escape,backspace", "back"),
+        *(Binding(key, f"follow('{key}')") for key in "adce"),
+        *(Binding(str(number), f"tab('{tab}')") for number, tab in enumerate(TABS, 1)),
+        Binding("tab", "next_tab(1)"),
+        Binding("shift+tab", "next_tab(-1)"),
+        Binding("right_square_bracket", "next_table(1)"),
+        Binding("left_square_bracket", "next_table(-1)"),
+        Binding("slash", "search"),
+        Binding("s", "sort"),
+        Binding("r", "reverse"),
+        Binding("f", "filter"),
+        Binding("x", "drop_filters"),
+        Binding("i", "row"),
+        Binding("question_mark", "help"),
+        Binding("b", "app.toggle_dark"),
+        Binding("q", "app.quit"),
+    ]
+
+    class ReaderSpoke(Message):
+        def __init__(self, news: Headway | Reply) -> None:
+            super().__init__()
+            self.news = news
+
+    def __init__(self, reader: PageReader) -> None:
+        super().__init__()
+        self._reader, self._grid = reader, SheetGrid()
+        self._trail = [_Stop(Question(OWN_LINES, Narrowing.of(reader.filters)), OWN_LINES.tab)]
+        self._visited: dict[Question, _Visited] = {}
+        self._headway: Headway | None = None
+        self._asked_at = 0.0
+        self._latest: Page | None = None
+        """The last page that was shown with a summary, which heads the screen while the next is read."""
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="capture")
+        yield Static(id="cautions")
+        yield bars.TabBar(id="tabs")
+        with Horizontal(id="heading"):
+            yield bars.TabBar(id="tables")
+            yield Static(id="title")
+            yield Static(id="count")
+        yield self._grid
+        with VerticalScroll(id="text"):
+            yield Static(id="words")
+        yield Static(id="note")
+        yield Static(id="quote")
+        with Horizontal(id="searching"):
+            yield Static("/", id="slash")
+            yield Input(id="search", select_on_focus=False)
+        yield Static(id="keys")
+
+    # The reader
+
+    def on_mount(self) -> None:
+        asyncio.get_running_loop().add_reader(self._reader, self._receive)
+        self.set_interval(0.5, self._show_progress)
+        self._arrive()
+
+    def on_unmount(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._reader)
+
+    def _receive(self) -> None:
+        try:
+            self.post_message(self.ReaderSpoke(self._reader.receive()))
+        except PerfspeError as error:
+            asyncio.get_running_loop().remove_reader(self._reader)
+            self.app.exit(str(error))
+
+    def on_main_screen_reader_spoke(self, message: ReaderSpoke) -> None:
+        news = message.news
+        if isinstance(news, Headway):
+            self._headway = news
+            self._show_progress()
+        elif not news.page and not self._visited:
+            self.app.exit(news.error)
+        elif news.question not in self._visited:
+            page = news.page or Page(note=news.error)
+            self._visited[news.question] = _Visited(
+                page, Viewing(page.sheet, page.cursor) if page.sheet else None
+            )
+            if news.question == self._question:
+                self._arrive()
+
+    # Where the user is
+
+    @property
+    def _question(self) -> Question:
+        return self._trail[-1].question
+
+    @property
+    def page(self) -> Page | None:
+        """None while it is being made."""
+        visited = self._visited.get(self._question)
+        return visited.page if visited else None
+
+    @property
+    def _links(self) -> list[RowLink]:
+        viewing = self._grid.viewing
+        if not viewing or not self._grid.row_count:
+            return []
+        return links_of(self._question, viewing.row, viewing.sheet.facts_of(viewing.row))
+
+    def _go(self, question: Question) -> None:
+        # Every page needs what the first one reads, so a stray key must not withdraw it.
+        if question != self._question and self._visited:
+            topic = question.topic
+            self._trail.append(
+                _Stop(question, topic.tab if isinstance(topic, TableTopic) else self._trail[-1].tab)
+            )
+            self._arrive()
+
+    def _arrive(self) -> None:
+        """Shows the page at the end of the trail, or asks for it."""
+        if visited := self._visited.pop(self._question, None):
+            # Putting it back makes it the newest.
+            self._visited[self._question] = visited
+            self._latest = visited.page if visited.page.summary else self._latest
+        if len(self._visited) > _PAGES_KEPT:
+            del self._visited[next(iter(self._visited))]
+        self._reader.ask(None if visited else self._question)
+        self._headway, self._asked_at = None, time.monotonic()
+        viewing = visited.viewing if visited else None
+        self._grid.show(viewing)
+        text = self.query_one("#text")
+        self._grid.display, text.display = bool(viewing), not viewing
+        text.scroll_home(animate=False)
+        self.set_focus(self._grid if viewing else text)
+        with self.prevent(Input.Changed):
+            self.query_one(Input).value = viewing.search if viewing else ""
+        self.query_one("#searching").display = bool(viewing and viewing.search)
+        self._show_page()
+
+    # Drawing
+
+    def _put(self, name: str, content: RenderableType) -> None:
+        self.query_one(f"#{name}", Static).update(content)
+
+    def _show_page(self) -> None:
+        page, (question, tab), room = self.page, self._trail[-1], self.app.size.width
+        self._put("capture", bars.capture_line(self._reader.file_name, self._latest, room))
+        self._put("cautions", cautions := bars.caution_lines(page))
+        self.query_one("#cautions").display = bool(cautions)
+        self.query_one("#tabs", bars.TabBar).show(list(TABS), tab, room)
+        tables = self.query_one("#tables", bars.TabBar)
+        tables.display = isinstance(question.topic, TableTopic) and len(TABS[tab]) > 1
+        if isinstance(question.topic, TableTopic):
+            tables.show(TABS[tab], question.topic.name, room)
+        self._put("note", note := Text.assemble(page.note if page and page.sheet else ""))
+        self.query_one("#note").display = bool(note)
+        if not page:
+            self._show_progress()
+        elif question.topic == TableTopic("Info") and page.summary:
+            self._put("words", texts.info_text(page))
+        elif not page.sheet:
+            self._put("words", Text.assemble(page.note))
+        self._show_cursor()
+
+    def _show_progress(self) -> None:
+        if not self.page:
+            seconds = time.monotonic() - self._asked_at
+            self._put("words", bars.progress_text(self.app.console, self._headway, seconds))
+
+    def _show_cursor(self) -> None:
+        """Draws what depends on the cursor's row and on the search."""
+        page, viewing, room = self.page, self._grid.viewing, self.app.size.width
+        count, quote = "", ""
+        keys = [("esc", "back")] if len(self._trail) > 1 else []
+        if any(self._question.narrowing):
+            keys.append(("x", "unfilter"))
+        if page and viewing:
+            count = page.extent or counted(viewing.sheet.count, "row")
+            if viewing.search:
+                count = f"{self._grid.row_count:,} of {viewing.sheet.count:,} match"
+            quotes = [own.label(viewing.row) for own in viewing.sheet.columns if own.title == _QUOTED_COLUMN]
+            quote = str(quotes[0]) if quotes and self._grid.row_count and quotes[0] != ABSENT else ""
+            keys += [("/", "search"), ("s", "sort")]
+        has_tables = self.query_one("#tables").display
+        if self._visited:
+            keys += [("f", "filter"), *[("]", "next table")] * has_tables, ("tab", "next tab")]
+        title = cut(page.title, room - len(count) - 2, "…") if page and not has_tables else ""
+        self._put("title", Text(title, "bold"))
+        self._put("count", Text(count, "dim"))
+        self._put("quote", Text(cut(quote, room, "…"), "green"))
+        self._put("keys", bars.key_line(self._links, keys, room))
+
+    def on_resize(self) -> None:
+        self._show_page()
+
+    def on_sheet_grid_cursor_moved(self) -> None:
+        self._show_cursor()
+
+    # Going places
+
+    def action_open(self) -> None:
+        if links := self._links:
+            self._go(links[0].question)
+        else:
+            self.action_row()
+
+    def on_sheet_grid_row_chosen(self) -> None:
+        self.action_open()
+
+    def action_follow(self, key: str) -> None:
+        if link := next((link for link in self._links if link.key == key), None):
+            self._go(link.question)
+
+    def action_back(self) -> None:
+        if (viewing := self._grid.viewing) and self.query_one("#searching").display:
+            # The cursor stays on the row that was found, which comes to the middle.
+            self._grid.show(None)
+            viewing.search, viewing.top = "", None
+            self._arrive()
+        elif len(self._trail) > 1:
+            self._trail.pop()
+            self._arrive()
+
+    def action_tab(self, tab: str) -> None:
+        self._go(self._question._replace(topic=TableTopic(TABS[tab][0])))
+
+    def action_next_tab(self, step: int) -> None:
+        tabs = list(TABS)
+        self.action_tab(tabs[(tabs.index(self._trail[-1].tab) + step) % len(tabs)])
+
+    def action_next_table(self, step: int) -> None:
+        if isinstance(topic := self._question.topic, TableTopic):
+            tables = TABS[topic.tab]
+            name = tables[(tables.index(topic.name) + step) % len(tables)]
+            self._go(self._question._replace(topic=TableTopic(name)))
+
+    def on_tab_bar_tab_chosen(self, message: bars.TabBar.TabChosen) -> None:
+        name = TABS[message.name][0] if message.bar.id == "tabs" else message.name
+        self._go(self._question._replace(topic=TableTopic(name)))
+
+    def action_filter(self) -> None:
+        if self._visited:
+            self.app.push_screen(FilterDialog(self._question.narrowing), self._narrow)
+
+    def action_drop_filters(self) -> None:
+        self._narrow(Narrowing())
+
+    def _narrow(self, narrowing: Narrowing | None) -> None:
+        topic = self._question.topic
+        if narrowing is not None and narrowing != self._question.narrowing:
+            # Under other filters, the row of that number is another row.
+            self._go(
+                Question(TableTopic(topic.table) if isinstance(topic, DetailsTopic) else topic, narrowing)
+            )
+
+    # Arranging the table
+
+    def action_search(self) -> None:
+        if self._grid.viewing:
+            self.query_one("#searching").display = True
+            self.set_focus(self.query_one(Input))
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if viewing := self._grid.viewing:
+            viewing.search = event.value
+            self._grid.rearrange(to_first=True)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.query_one("#searching").display = bool(event.value)
+        self.set_focus(self._grid)
+
+    def action_sort(self) -> None:
+        def sort(column: int | None) -> None:
+            if column is not None:
+                self._grid.sort(None if column == SortDialog.AS_LISTED else column)
+
+        if viewing := self._grid.viewing:
+            self.app.push_screen(SortDialog(viewing.sheet), sort)
+
+    def action_reverse(self) -> None:
+        if viewing := self._grid.viewing:
+            viewing.descending = not viewing.descending
+            self._grid.rearrange(to_first=True)
+
+    def action_row(self) -> None:
+        if (page := self.page) and (viewing := self._grid.viewing) and self._grid.row_count:
+            self.app.push_screen(TextDialog(texts.row_text(page, viewing.sheet, viewing.row)))
+
+    def action_help(self) -> None:
+        self.app.push_screen(TextDialog(texts.help_text(self.page)))

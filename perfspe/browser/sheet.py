@@ -1,0 +1,130 @@
+"""A table with every cell already written out, in a form that is quick to send, sort and search."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from perfspe.arrays import Column
+from perfspe.columns.table import Row, Table
+from perfspe.render.labels import ABSENT
+from perfspe.render.terminal.console import bar
+from perfspe.render.terminal.view import STYLES, column_cells
+from perfspe.render.views.columns import AT_LEAST, BAR, HISTOGRAM, STRIP, Panel, ViewColumn
+
+_BAR_WIDTH = 5
+_NO_VALUE = -1
+# Charts are drawn once, for the narrowest usual terminal.
+_CANVAS = Console(file=io.StringIO(), width=76)
+
+
+@dataclass(frozen=True)
+class SheetColumn:
+    title: str
+    hint: str
+    style: str
+    is_numeric: bool
+    is_elastic: bool
+    is_chart: bool
+    width: int
+    labels: Sequence[str | Text]
+    """One for each distinct value, from the least to the greatest. The last is for rows with no value."""
+    picks: Column
+    """Each row's label. So sorting the rows is sorting these numbers."""
+
+    def label(self, row: int) -> str | Text:
+        return self.labels[self.picks[row]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: list[SheetColumn]
+    count: int
+    headings: Sequence[Sequence[str]]
+    """For a listing, the lines above each row."""
+    facts: dict[str, Sequence[Any]]
+    """The values that say where a row leads, with names in full."""
+
+    def facts_of(self, row: int) -> Row:
+        return {key: values[row] for key, values in self.facts.items()}
+
+    def sorted_by(self, index: int, descending: bool) -> Column:
+        """Rows with no value come last either way, and equal ones keep their order."""
+        picks = self.columns[index].picks
+        return np.lexsort((-picks if descending else picks, picks == _NO_VALUE))
+
+    def matching(self, search: str) -> Column:
+        """For each row, whether every word of the search is in one of its names, in whatever case."""
+        columns = [column for column in self.columns if not column.is_chart and not column.is_numeric]
+        kept = np.ones(self.count, bool)
+        for word in search.lower().split():
+            found = np.zeros(self.count, bool)
+            for column in columns:
+                found |= np.array([word in str(label).lower() for label in column.labels])[column.picks]
+            kept &= found
+        return kept
+
+
+def make_sheet(panel: Panel, first: Sequence[str], facts: dict[str, Sequence[Any]]) -> Sheet:
+    """The columns with the titles `first` lead, in that order. A bar's title is empty."""
+    fields = sorted(
+        panel.shown_fields, key=lambda field: first.index(field.title) if field.title in first else len(first)
+    )
+    # A listing is mostly code without samples, and dashes would hide the rest.
+    absent = "" if panel.headings_of else ABSENT
+    columns = [_sheet_column(field, panel.table, absent) for field in fields]
+    return Sheet(columns, len(panel.table.rows), panel.headings, facts)
+
+
+def _sheet_column(field: ViewColumn, table: Table, absent: str) -> SheetColumn:
+    title, is_drawn = field.title, field.format in (STRIP, HISTOGRAM)
+    labels: Sequence[str | Text]
+    if is_drawn:
+        _, title, labels = column_cells(_CANVAS, field, table.rows)
+        picks = np.arange(len(labels))
+    else:
+        labels, picks = _written(field, table)
+    is_chart = is_drawn or field.format is BAR
+    return SheetColumn(
+        title,
+        field.hint,
+        "cyan" if field.format is BAR else STYLES.get(field.key, ""),
+        field.format.numeric,
+        field.format.elastic,
+        is_chart,
+        max(cell_len(str(label)) for label in (title, absent, *labels)),
+        [*labels, "" if is_chart else absent],
+        picks,
+    )
+
+
+def _written(field: ViewColumn, table: Table) -> tuple[list[str], Column]:
+    """Writes each distinct value once: most rows of a long table have the same few numbers."""
+    values = map(field.derive, table.rows) if field.derive else table.columns[field.key].tolist()
+    cells: list[tuple[Any, bool]] = [
+        (tuple(value) or None if isinstance(value, list) else value, field.key in row.get("at_least", ()))
+        for value, row in zip(values, table.rows, strict=True)
+    ]
+    distinct = sorted((cell for cell in set(cells) if cell[0] is not None), key=_natural_order)
+    numbers = {cell: number for number, cell in enumerate(distinct)}
+    if field.format is BAR:
+        labels = [bar(_CANVAS, value, _BAR_WIDTH).plain for value, _ in distinct]
+    else:
+        labels = [(AT_LEAST if is_bound else "") + field.format.write(value) for value, is_bound in distinct]
+    return labels, np.array([numbers.get(cell, _NO_VALUE) for cell in cells], np.int32)
+
+
+def _natural_order(cell: tuple[Any, bool]) -> tuple[Any, ...]:
+    """Puts `a.c:9` before `a.c:10`, and `f+0x8` before `f+0x10`."""
+    text = cell[0]
+    if not isinstance(text, str):
+        return cell
+    name, _, number = text.replace("+0x", ":0").rpartition(":")
+    if not name or not number[:1].isdigit():
+        name, number = text, ""
+    return name.lower(), len(number), number, text

@@ -1,0 +1,93 @@
+"""The browser's pages of text: help, a row in full, and what is known about the capture."""
+
+from collections.abc import Iterable
+
+from rich.console import Group
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from perfspe.browser.pages import Page
+from perfspe.browser.sheet import Sheet
+from perfspe.render.headings import duration_text, remarks
+
+KEYS = {
+    "enter": "Open the row: its code; from code, its field or else its callers",
+    "escape": "Drop the search, or go back",
+    "a, d": "The row's annotated code; the struct of its data",
+    "c, e": "The callers of the row's function; its callees",
+    "i": "Every column of the row, with names in full",
+    "arrows": "Move; left and right bring more columns. Also h, j, k, l",
+    "tab, 1-9": "Another tab",
+    "[, ]": "Another table of this tab",
+    "/": "Search the names in all rows",
+    "s, r": "Sort all rows by a column; reverse the order",
+    "f, x": "Filter by thread, CPU or time; drop those filters",
+    "b": "A light or a dark background",
+    "q": "Quit",
+}
+_TERMS = {
+    "Sample": "One operation that the core picked and followed",
+    "Own latency": "An operation's cycles, without its wait for operands. Latencies overlap, so their sum "
+    "ranks code but is not elapsed time",
+    "Your line": "The innermost line of your own code, outside the library code inlined into it",
+    "p50, p99": "The cycles within which half, or 99%, of the samples finished",
+    "-": "Not recorded, which is not the same as zero",
+}
+_CAUSES = {
+    "dram": "Served by main memory",
+    "remote": "Served by another socket",
+    "peer": "Served by another core's cache; see the Sharing tab",
+    "cache": "Missed L1, and was served by a further cache",
+    "tlb": "Waited for a walk of the page tables",
+    "io": "Served by a device",
+    "execution": "No miss: an L1 hit, or the operation's own work",
+}
+_SEVERITY_STYLES = {"loss": "bold red", "warning": "yellow", "note": "dim"}
+
+
+def _labelled(title: str, entries: Iterable[tuple[str | Text, str | Text]]) -> Group:
+    table = RichTable.grid(padding=(0, 2))
+    table.add_column(style="cyan", no_wrap=True)
+    table.add_column(overflow="fold")
+    for entry in entries:
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in entry))
+    return Group(Text(title, "bold"), table, Text()) if table.rows else Group()
+
+
+def help_text(page: Page | None) -> Group:
+    parts: list[Group | Text] = [_labelled("Keys", KEYS.items())]
+    if page and page.sheet:
+        hints = [(own.title, own.hint) for own in page.sheet.columns if own.title and own.hint]
+        parts.append(_labelled(f"Columns of: {page.title}", hints))
+        parts += [Text.assemble(text, "\n") for text in (page.legend, page.note) if text]
+    return Group(*parts, _labelled("Terms", _TERMS.items()), _labelled("Causes", _CAUSES.items()))
+
+
+def row_text(page: Page, sheet: Sheet, row: int) -> Group:
+    facts = sheet.facts_of(row)
+    cells = [(column.title, column.label(row)) for column in sheet.columns if not column.is_chart]
+    names = [(key.capitalize(), facts[key]) for key in ("function", "type") if facts.get(key)]
+    shown = {str(label) for _, label in cells}
+    return Group(
+        _labelled(page.title, [cell for cell in cells if cell[1]]),
+        _labelled("In full", [entry for entry in names if entry[1] not in shown]),
+    )
+
+
+def info_text(page: Page) -> Group:
+    assert page.summary
+    summary = page.summary
+    facts = {
+        "file": summary.file,
+        "host": summary.host,
+        "core": ", ".join(summary.cores),
+        "duration": None if summary.duration_ns is None else duration_text(summary.duration_ns),
+        "SPE records": f"{summary.records:,}",
+        "lost": None if summary.losses else "nothing",
+        **remarks(summary),
+    }
+    problems = [(Text(own.severity, _SEVERITY_STYLES[own.severity]), str(own)) for own in page.findings]
+    return Group(
+        _labelled("The capture", [(label, text) for label, text in facts.items() if text]),
+        _labelled("What is lost or missing", problems),
+    )

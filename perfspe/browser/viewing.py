@@ -1,0 +1,44 @@
+"""How the user has arranged a sheet: its order, its search and its cursor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfspe.arrays import Column
+from perfspe.browser.sheet import Sheet
+
+
+@dataclass
+class Viewing:
+    sheet: Sheet
+    row: int = 0
+    """The cursor's, counted in the sheet's own order."""
+    sorted_by: int | None = None
+    descending: bool = False
+    search: str = ""
+    skipped_columns: int = 0
+    top: int | None = None
+    """The first line in view; None puts the cursor in the middle."""
+
+    def sort(self, column: int | None) -> None:
+        """Numbers start with the greatest. The same column again turns the order round."""
+        if column is not None and column == self.sorted_by:
+            self.descending = not self.descending
+        else:
+            self.descending = column is not None and self.sheet.columns[column].is_numeric
+        self.sorted_by = column
+
+    def rows(self) -> Column:
+        """Those that are shown, in order."""
+        if self.sorted_by is None:
+            rows = np.arange(self.sheet.count)[:: -1 if self.descending else 1]
+        else:
+            rows = self.sheet.sorted_by(self.sorted_by, self.descending)
+        return rows[self.sheet.matching(self.search)[rows]]
+
+    def lines(self) -> list[int | str]:
+        """The rows, with a listing's headings between them as long as it is whole and in order."""
+        rows, headings = self.rows().tolist(), self.sheet.headings
+        if not headings or rows != list(range(self.sheet.count)):
+            return rows
+        return [line for row in rows for line in (*headings[row], row)]
