@@ -19,6 +19,7 @@ def types(
     read: ReadOptions,
     name: Annotated[str | None, typer.Argument(metavar="[STRUCT]", help="Draw this struct's layout.")] = None,
     line_size: Annotated[int, option("--line-size", text="64 by default.", value="BYTES")] = 64,
+    all_functions: Annotated[bool, option("--all-functions", text="Examine minor functions too.")] = False,
     order: Sort = Order.OWN,
     top: Top = None,
     as_json: Json = False,
@@ -35,7 +36,7 @@ def types(
     shift_of("--line-size", line_size)
     facts: dict[str, object]
     with opened(capture.path, read) as scan:
-        typed = run(scan, typed_accesses(scan))
+        typed = run(scan, typed_accesses(scan, all_functions))
         if name is None:
             found = rank(typed, top or (None if as_json else _ROWS), order)
             sections, facts = types_sections(found, order), {"resolved_share": found.resolved_share}

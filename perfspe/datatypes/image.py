@@ -48,6 +48,10 @@ class ElfImage:
             return printable(ByteReader(self.section(".strtab"), name_offset).text())
         return None
 
+    def extent_at(self, address: int) -> range:
+        """Of the symbol that covers an address."""
+        return next((addresses for addresses, _ in self._symbols.at(address)), range(0))
+
     def got_target(self, slot: int) -> int | None:
         """The address that a slot of the global offset table will hold, if it is in this file."""
         if slot not in self._relocations:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 import perfspe as library
+from perfspe.analysis.views import types
 from tests.model import CATALOGUE, record
 from tests.support import perfspe, process, program
 
@@ -92,6 +93,17 @@ def test_every_access_is_a_field_a_scalar_or_unknown_with_a_reason(captured):
     assert "no DWARF" in [row["reason"] for row in found["unknown"]]
     unknown = sum(row["own_lat_share"] for row in found["unknown"])
     assert found["resolved_share"] == pytest.approx(1 - unknown, abs=1e-4)
+
+
+def test_minor_functions_are_unknown_until_asked_for(captured, monkeypatch):
+    monkeypatch.setattr(types, "_FEWEST_FUNCTIONS", 1)
+    monkeypatch.setattr(types, "_MINOR_SHARE", 0.5)
+    path = captured("containers")
+    found = perfspe("types", path, "--json").json
+    assert types.NOT_EXAMINED in [row["reason"] for row in found["unknown"]]
+    assert "_M_left" not in [row["field"] for row in found["rows"]]
+    assert "_M_left" in [row["field"] for row in rows("types", path, "--all-functions")]
+    assert "not examined" in perfspe("types", "Account", path).out
 
 
 def test_a_structs_layout_has_its_holes_and_says_that_hot_fields_lie_apart(captured):

@@ -9,8 +9,8 @@ import numpy as np
 from perfspe.analysis.choosing import matching, no_match
 from perfspe.analysis.figures import Figures
 from perfspe.analysis.ranking import latency_totals
-from perfspe.analysis.tables import names, numbers, ranked, symbols
-from perfspe.analysis.views.types import Typed
+from perfspe.analysis.tables import joined_notes, names, numbers, ranked, symbols
+from perfspe.analysis.views.types import NOT_EXAMINED, Typed
 from perfspe.columns.table import Table, Type, Values
 from perfspe.datatypes import EnclosingStruct, FlatMember, StructLayout
 
@@ -57,6 +57,8 @@ def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None 
         picks = np.sort(ranked(top, figures.total(figures.own_lat), figures.total(figures.samples)))
         columns = {name: values._replace(picks=picks) for name, values in columns.items()}
     note = _split_note(hot_lines) if offsets else "No sampled access was traced to this struct."
+    if NOT_EXAMINED in typed.answers:
+        note = joined_notes(note, "Minor functions were not examined; --all-functions adds their accesses.")
     return StructHeat(layout.name, layout.size, line_size, Table(columns, len(members), note), hot_lines)
 
 

@@ -15,10 +15,10 @@ from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instru
 from perfspe.analysis.metrics import Basis
 from perfspe.analysis.passes import Passes, filled
 from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
-from perfspe.analysis.tables import joined_notes, names, numbers, symbols
+from perfspe.analysis.tables import joined_notes, names, numbers, sum_by, symbols
 from perfspe.analysis.views.accesses import writes
 from perfspe.analysis.views.lacks import lacking, refuse
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import per_distinct
 from perfspe.columns.table import Columns, Table, Type, Values
@@ -28,8 +28,9 @@ from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import Class, codes_with
 from perfspe.spe.packets import Slot
 
-MOST_FUNCTIONS = 1000
-_NOT_EXAMINED = f"not among the {MOST_FUNCTIONS:,} costliest functions"
+NOT_EXAMINED = "minor function: see --all-functions"
+_FEWEST_FUNCTIONS, _MOST_FUNCTIONS = 30, 1000
+_MINOR_SHARE, _MOST_LEFT_OUT = 0.001, 0.2
 _UNCLEAR_CALLERS = "atomic helper whose callers are unknown or disagree"
 _MOST_LINES = 8
 _NO_FIELDS = (
@@ -86,20 +87,28 @@ class Typed:
         }
 
 
-def typed_accesses(scan: Scan) -> Passes[Typed]:
+def _in_major_functions(profile: Profile, code: Instructions, has_types: Mask) -> Mask:
+    """Following a function's data flow is slow, and a large program has thousands that hardly matter."""
+    rank = Ranking(profile, None, Order.OWN, code.dso, code.functions, among=has_types).row_of
+    cycles = profile.by_item("own_lat")
+    costs = sum_by(rank[has_types], cycles[has_types], int(rank.max(initial=-1)) + 1) / max(cycles.sum(), 1)
+    from_here_on = costs[::-1].cumsum()[::-1]
+    needed = int(np.count_nonzero((costs >= _MINOR_SHARE) | (from_here_on > _MOST_LEFT_OUT)))
+    return has_types & (rank < min(max(needed, _FEWEST_FUNCTIONS), _MOST_FUNCTIONS))
+
+
+def typed_accesses(scan: Scan, all_functions: bool = False) -> Passes[Typed]:
     profile = (yield from filled(_Accesses)).profile
     if not len(profile):
         refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
     code, debug = Instructions(scan.machine, profile.items), scan.machine.debug
     has_types = per_distinct(lambda dso: bool(dso) and debug.fields.has_types(dso), 1, np.bool_)(code.dso)
-    examined = (
-        Ranking(profile, MOST_FUNCTIONS, Order.OWN, code.dso, code.functions, among=has_types).row_of >= 0
-    )
+    examined = has_types if all_functions else _in_major_functions(profile, code, has_types)
     dsos = code.dso * (examined | ~has_types)
     found: list[Answer | str] = [*debug.fields.accesses(dsos, code.offset)]
     lines = [[frame.srcline] if frame else [] for frame in debug.own_frames(code.dso * examined, code.offset)]
     for item in np.flatnonzero(has_types & ~examined).tolist():
-        found[item] = _NOT_EXAMINED
+        found[item] = NOT_EXAMINED
 
     tids = profile.items.key("tid")
     spelled = {

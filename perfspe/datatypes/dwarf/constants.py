@@ -46,7 +46,10 @@ class Attribute:
     COUNT = 0x37
     MEMBER_LOCATION = 0x38
     DECL_LINE = 0x3B
+    PRODUCER = 0x25
     DECLARATION = 0x3C
+    EXTERNAL = 0x3F
+    LINKAGE_NAME = 0x6E
     FRAME_BASE = 0x40
     SPECIFICATION = 0x47
     TYPE = 0x49

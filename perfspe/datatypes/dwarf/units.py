@@ -37,6 +37,7 @@ class DebugInfo:
     def __init__(self, section: Callable[[str], bytes]) -> None:
         self._section = section
         self._functions = cache(self._index_functions)
+        self._string_offsets = cache(self._find_string)
         self._damaged = False
 
     def function_at(self, address: int) -> DwarfEntry:
@@ -57,18 +58,24 @@ class DebugInfo:
 
     def units_naming(self, name: str) -> Iterator[DwarfUnit]:
         """Those that may use a name, found by searching bytes, so that the others are never read."""
-        text = name.encode() + b"\0"
-        info, string_offsets = self._section(".debug_info"), self._section(".debug_str_offsets")
+        return (unit for unit in self._units if self.may_name(unit, name))
+
+    def may_name(self, unit: DwarfUnit, name: str) -> bool:
+        offsets, info = self._string_offsets(name), self._section(".debug_info")
+        if any(
+            info.find(pattern, unit.start, unit.end) >= 0 for pattern in (name.encode() + b"\0", *offsets)
+        ):
+            return True
+        table = self._section(".debug_str_offsets")
+        if not table or not (base := unit.root.number(Attribute.STR_OFFSETS_BASE)):
+            return False
+        end, _ = ByteReader(table, max(base - 2 * unit.offset_size, 0)).initial_length()
+        return any(table.find(pattern, base, end) >= 0 for pattern in offsets)
+
+    def _find_string(self, name: str) -> list[bytes]:
         # Linkers share the tails of strings, so every occurrence can be the start of one.
-        offsets = [at.to_bytes(4, "little") for at in _occurrences(self._section(".debug_str"), text)]
-        for unit in self._units:
-            if any(info.find(pattern, unit.start, unit.end) >= 0 for pattern in (text, *offsets)):
-                yield unit
-            elif string_offsets and (base := unit.root.number(Attribute.STR_OFFSETS_BASE)):
-                header_size = 2 * unit.offset_size
-                end, _ = ByteReader(string_offsets, max(base - header_size, 0)).initial_length()
-                if any(string_offsets.find(pattern, base, end) >= 0 for pattern in offsets):
-                    yield unit
+        found = _occurrences(self._section(".debug_str"), name.encode() + b"\0")
+        return [at.to_bytes(4, "little") for at in found]
 
     @cached_property
     def _units(self) -> list[DwarfUnit]:
