@@ -9,3 +9,8 @@ def printable(raw: bytes) -> str:
     """Decodes a name, spelling out invalid UTF-8, control characters and direction overrides."""
     text = raw.decode(errors="backslashreplace")
     return text if text.isprintable() else text.translate(_UNPRINTABLE)
+
+
+def printable_text(text: str) -> str:
+    """The same for text that may hold a path or an argument, whatever the locale can spell."""
+    return printable(text.encode(errors="surrogateescape"))

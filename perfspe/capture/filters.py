@@ -15,7 +15,7 @@ from perfspe.quirks import Quirk
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import Rows
 from perfspe.symbols.short_names import spellings
-from perfspe.text import printable
+from perfspe.text import printable, printable_text
 
 _LAST = (1 << 64) - 1
 _SECONDS = r"(\d{1,11}(?:\.\d{0,9})?|\.\d{1,9})?"
@@ -80,7 +80,7 @@ def split_list(text: str | None) -> list[str]:
             words.append("")
         else:
             words[-1] += character
-    return [word.strip() for word in words if word.strip()]
+    return [printable_text(word.strip()) for word in words if word.strip()]
 
 
 def parse_times(

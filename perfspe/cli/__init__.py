@@ -6,9 +6,11 @@ import sys
 
 from perfspe.cli.allocator import tune_allocator
 from perfspe.cli.messages import say
+from perfspe.cli.signals import treat_termination_as_interrupt
+from perfspe.cli.standard_streams import forgiving_streams, prepare_descriptors
 from perfspe.errors import PerfspeError
 
-_INTERRUPTED = 130
+_UNUSABLE, _INTERRUPTED = 2, 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -21,14 +23,28 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The decoding threads need the interpreter only briefly, but often.
     sys.setswitchinterval(0.0005)
-    code = execute(sys.argv[1:])
+    prepare_descriptors()
+    treat_termination_as_interrupt()
+    try:
+        code = execute(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except Exception as error:
+        # Python would exit with 1, which stands for a difference.
+        code = _UNUSABLE
+        with forgiving_streams():
+            sys.excepthook(type(error), error, error.__traceback__)
     # Leaving at once skips a second flush into a closed pipe, the wait for worker threads, and tear-down.
-    sys.stderr.flush()
     os._exit(code)
 
 
 def execute(arguments: list[str]) -> int:
     """Runs a command line and returns its exit code."""
+    with forgiving_streams():
+        return _exit_code(arguments)
+
+
+def _exit_code(arguments: list[str]) -> int:
     try:
         try:
             from perfspe.cli.app import run
@@ -38,8 +54,6 @@ def execute(arguments: list[str]) -> int:
             sys.stdout.flush()
     except SystemExit as end:
         return end.code if isinstance(end.code, int) else 0
-    except BrokenPipeError:
-        return 0
     except KeyboardInterrupt:
         return _INTERRUPTED
     except PerfspeError as error:
@@ -53,4 +67,4 @@ def execute(arguments: list[str]) -> int:
 
 def _fail(message: str) -> int:
     say("error", message)
-    return 2
+    return _UNUSABLE

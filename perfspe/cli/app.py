@@ -1,7 +1,6 @@
 """The table of commands. Only the one that runs is imported."""
 
 import gc
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -68,10 +67,11 @@ def _quietly(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def run(arguments: list[str]) -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     position = command_position(arguments)
     chosen = arguments[position] if position is not None and arguments[position] in COMMANDS else None
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich"
+    )
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
     for name in [chosen] if chosen else [] if arguments == ["--version"] else COMMANDS:
         from perfspe.cli.shared import with_shared_options

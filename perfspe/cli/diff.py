@@ -1,4 +1,3 @@
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -57,14 +56,12 @@ def diff(
     rules = [Gate.parse(text) for text in fail_if or ()]
     comparison = compare(_profile(old, read, old_symfs), _profile(new, read, new_symfs), least_share)
     failed = failures(comparison, rules)
-    # The gate holds even if the reader has had enough.
-    with suppress(BrokenPipeError):
-        if as_json:
-            write_json(diff_json(comparison, top, failed))
-        elif markdown:
-            write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
-        else:
-            write_text(_table(comparison, top or _USUAL_TOP, read.full_names))
+    if as_json:
+        write_json(diff_json(comparison, top, failed))
+    elif markdown:
+        write_text(diff_markdown(comparison, top or _USUAL_TOP, rules, failed))
+    else:
+        write_text(_table(comparison, top or _USUAL_TOP, read.full_names))
     if mismatch := filter_mismatch(comparison):
         say("warning", f"{mismatch}, so their samples are not alike")
     for rule in (rule for rule in rules if rule.measure in comparison.untested):

@@ -1,17 +1,16 @@
 """Everything that goes to stderr: errors, warnings and progress."""
 
-import os
 import sys
 import time
 from typing import Any
 
-from perfspe.text import printable
+from perfspe.text import printable_text
 
 _PATIENCE_SECONDS = 0.5
 
 
 def say(severity: str, message: str) -> None:
-    print(f"perfspe: {severity}: {printable(os.fsencode(message))}", file=sys.stderr)
+    print(f"perfspe: {severity}: {printable_text(message)}", file=sys.stderr)
 
 
 class ProgressBar:

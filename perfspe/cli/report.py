@@ -1,6 +1,4 @@
-import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Annotated
 
 from perfspe.analysis.report.build import Query, Report, build_report
@@ -14,7 +12,6 @@ from perfspe.cli.shared import FileOptions, Json, PerfOptions, ReadOptions, Top,
 from perfspe.cli.stdout import write_blocks, write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.perfdata.layouts import Record, Sample
-from perfspe.perfdata.source import InputFile
 from perfspe.quirks import NO_IMITATION, PERF_REPORT
 from perfspe.samples.fields import names_of
 
@@ -156,23 +153,13 @@ def report(
 
 def _write_page(path: str, read: ReadOptions, top: int | None, destination: str) -> None:
     from perfspe.analysis.views.overview import overview
+    from perfspe.cli.outputs import staged_outputs
     from perfspe.render.html import html_page
 
-    # `report --html perf.data` is an easy slip, and would destroy the capture.
-    if os.path.isfile(destination) and (
-        InputFile.open(destination).read(0, 8) == b"PERFILE2"
-        or (os.path.isfile(path) and os.path.samefile(destination, path))
-    ):
-        raise OptionError(
-            f"--html {destination} would overwrite a capture; name the page, such as report.html"
-        )
-    with opened(path, read) as scan:
-        found = overview(scan, top)
-    page = html_page(found, read.full_names)
-    if destination == "-":
-        write_text(page)
-    else:
-        Path(destination).write_text(page, encoding="utf-8")
+    with staged_outputs(read, path) as staging, staging.file(destination) as page:
+        with opened(path, read) as scan:
+            found = overview(scan, top)
+        page.write(html_page(found, read.full_names).encode(errors="backslashreplace"))
 
 
 def _print_about_file(scan: Scan, header: bool, stats: bool, as_json: bool) -> None:
@@ -192,6 +179,8 @@ def _print_plain(scan: Scan, result: Report, plain: PlainOptions, children: bool
     children &= scan.machine.has_spe and result.itrace.call_chains and result.mode == ReportMode.PLAIN
     # perf settles its columns before it has read a pipe's events.
     children &= not scan.file.header.pipe
-    layout = PlainStyle(children, plain.counts, plain.separator, plain.quiet, hint=not has_header)
+    # A locale that cannot spell the separator leaves it as undecoded bytes.
+    separator = plain.separator and plain.separator.encode(errors="surrogateescape").decode(errors="replace")
+    layout = PlainStyle(children, plain.counts, separator, plain.quiet, hint=not has_header)
     lost = sum(scan.file.tables[Record.LOST_SAMPLES]["lost"].tolist())
     write_blocks(report_text(result, layout, scan.filters, lost))

@@ -14,7 +14,7 @@ _PIPE_BYTES = 1 << 20
 
 
 def write_blocks(blocks: Iterable[Bytes]) -> None:
-    """Writes each block while the next is being made."""
+    """Writes each block while the next is being made. Raises BrokenPipeError if the reader leaves."""
     sys.stdout.flush()
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
@@ -41,7 +41,9 @@ def _write(block: Bytes) -> None:
 
 
 def write_text(text: str) -> None:
-    write_blocks([text.encode()])
+    # The command goes on: a reader that has left must not turn a difference into success.
+    with suppress(BrokenPipeError):
+        write_blocks([text.encode(errors="backslashreplace")])
 
 
 def write_json(value: Any) -> None:

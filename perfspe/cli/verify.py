@@ -1,12 +1,12 @@
 import os
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from perfspe.cli.outputs import staged_outputs
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, opened, option
 from perfspe.cli.stdout import write_json
 from perfspe.errors import OptionError
@@ -38,27 +38,28 @@ def verify(
     _refuse_what_perf_lacks(capture.path, read)
     if against is not None and (perf is not None or save is not None):
         raise OptionError("--against runs no perf, so it cannot go with --perf or --save")
-    with tempfile.TemporaryDirectory(prefix="perfspe-") as directory:
+    with (
+        tempfile.TemporaryDirectory(prefix="perfspe-") as directory,
+        staged_outputs(read, capture.path) as staging,
+    ):
         scratch = Path(directory)
         source: Live | Saved
         if against is None:
             program = Perf(perf or "perf", scratch)
-            source = Live(program, probe(program, scratch), None if save is None else Path(save))
+            source = Live(program, probe(program, scratch), None if save is None else Path(save), staging)
         else:
             source = Saved(Path(against))
         demangle = read.demangle and not source.manifest.traits.is_older
         read = replace(read, kallsyms=pinned_kallsyms(read.options().paths, scratch), demangle=demangle)
         with opened(capture.path, read, warns=False) as scan:
             outcome = compare(capture.path, scan, source)
-    # A reader that has left must not turn a difference into success.
-    with suppress(BrokenPipeError):
-        if as_json:
-            write_json(outcome.as_json())
-        else:
-            from perfspe.render.terminal.console import make_console
-            from perfspe.verify.display import print_outcome
+    if as_json:
+        write_json(outcome.as_json())
+    else:
+        from perfspe.render.terminal.console import make_console
+        from perfspe.verify.display import print_outcome
 
-            print_outcome(make_console(), outcome)
+        print_outcome(make_console(), outcome)
     if outcome.different:
         raise typer.Exit(_DIFFERENT)
 

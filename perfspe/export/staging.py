@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Self
 
-from perfspe.errors import OptionError
+from perfspe.export.protection import refuse_to_replace
 
 STDOUT = "-"
 
@@ -25,9 +25,12 @@ class Staging:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
-            while self._moves and kind is None:
-                os.replace(*self._moves[-1])
-                self._moves.pop()
+            if kind is None:
+                self._put_in_place()
+        except KeyboardInterrupt:
+            # Files that belong together must not be left half old and half new.
+            self._put_in_place()
+            raise
         finally:
             for temporary, _target in self._moves:
                 with suppress(OSError):
@@ -36,6 +39,11 @@ class Staging:
                 # This succeeds only where no file arrived.
                 with suppress(OSError):
                     os.rmdir(directory)
+
+    def _put_in_place(self) -> None:
+        for temporary, target in self._moves:
+            if os.path.exists(temporary):
+                os.replace(temporary, target)
 
     def make_directory(self, path: str) -> None:
         if not os.path.isdir(path):
@@ -62,10 +70,10 @@ class Staging:
         if old and not stat.S_ISREG(old.st_mode):
             # A pipe or a device cannot be replaced.
             return open(path, "wb")
-        if old and any(os.path.exists(own) and os.path.samefile(own, path) for own in self._inputs):
-            raise OptionError(f"{path} is an input; give -o another name")
-        if old and not os.access(path, os.W_OK):
-            raise OptionError(f"{path} is read-only")
+        refuse_to_replace(path, self._inputs)
+        if old and os.path.samestat(old, os.fstat(1)):
+            # Such as /dev/stdout after `>>log`, whose earlier lines must stay.
+            return open(1, "wb", closefd=False)
         target = os.path.realpath(path)
         temporary = os.path.join(os.path.dirname(target), f".perfspe-{os.urandom(6).hex()}.tmp")
         self._moves.append((temporary, target))

@@ -90,7 +90,7 @@ class Sites:
             self._maps[known : len(self)] = self._locator.find_maps(
                 (whereabouts >> 32).view(np.int64),
                 fresh,
-                self._locator.epoch_starts.take(whereabouts & 0xFFFF_FFFF),
+                self._locator.epoch_starts.take((whereabouts & 0xFFFF_FFFF).view(np.int64)),
             )
         return _SiteLocations(self, ids, addresses)
 

@@ -113,14 +113,16 @@ class PerfFile:
     def chunks(self, damage: DamageLog, progress: Progress | None = None) -> Iterator[Chunk]:
         """Every record of the capture; those inside compressed records follow their chunk."""
         total, done = sum(end - start for _, start, end in self._ranges), 0
+        expansion = None
         for source, start, end in self._ranges:
             expander = None
             for chunk in Scanner(source, start, damage).chunks(end):
                 yield chunk
                 if len(chunk.rows(*_COMPRESSED)):
-                    from perfspe.perfdata.compression import Expander
+                    from perfspe.perfdata.compression import Expander, Expansion
 
-                    expander = expander or Expander(source.name, damage)
+                    expansion = expansion or Expansion()
+                    expander = expander or Expander(source.name, damage, expansion)
                     yield from expander.expand(chunk)
                 if progress:
                     progress(done + chunk.end - start, total)

@@ -29,6 +29,8 @@ class InputFile:
     def open(cls, path: str) -> "InputFile":
         """Opens a path, or standard input for `-`. A stream is first copied to a temporary file."""
         name = STDIN_NAME if path == STDIN else printable(os.fsencode(path))
+        if path == STDIN and sys.stdin is None:
+            raise CaptureError(name, "is closed")
         try:
             file = open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN)  # noqa: SIM115
             mode = os.fstat(file.fileno()).st_mode

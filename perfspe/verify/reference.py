@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from perfspe.capture.opened import Options
+from perfspe.export.staging import Staging
 from perfspe.perfdata.file import PerfFile
 from perfspe.verify.packets import packet_lines
 from perfspe.verify.perf import CHUNK_BYTES, Perf, PerfError, RefusedFieldError
@@ -65,10 +66,11 @@ def _portable_options(options: Options) -> list[str]:
 class Live:
     """Runs perf, and with `save` keeps what it prints."""
 
-    def __init__(self, perf: Perf, traits: Traits, save: Path | None) -> None:
+    def __init__(self, perf: Perf, traits: Traits, save: Path | None, staging: Staging) -> None:
         self.manifest = Manifest(perf.version, traits)
         self._perf = perf
         self._save = save
+        self._staging = staging
         self._before: list[str] = []
         self._after: list[str] = []
 
@@ -80,11 +82,8 @@ class Live:
             self._before = ["--buildid-dir", os.path.abspath(options.paths.buildid_dir)]
         if self._save:
             if any(self._save.glob("*.txt")) and not (self._save / MANIFEST).exists():
-                raise PerfError(
-                    f"{self._save} holds text files that --save did not finish or write; empty it"
-                )
-            self._save.mkdir(parents=True, exist_ok=True)
-            (self._save / MANIFEST).unlink(missing_ok=True)
+                raise PerfError(f"{self._save} holds text files that --save did not write; empty it")
+            self._staging.make_directory(str(self._save))
             self.manifest.capture, self.manifest.sha256 = os.path.basename(file.name), _digest(file)
             self.manifest.options = _portable_options(options)
 
@@ -113,7 +112,9 @@ class Live:
             chunks = output if run.fields or run.sort else packet_lines(output)
             first = next(chunks, b"")
             yield b""
-            with open(self._save / f"{run.name}.txt" if self._save else os.devnull, "wb") as copy:
+            with self._staging.file(
+                str(self._save / f"{run.name}.txt") if self._save else os.devnull
+            ) as copy:
                 for chunk in chain([first], chunks):
                     copy.write(chunk)
                     yield chunk
@@ -125,7 +126,8 @@ class Live:
     def finish(self) -> None:
         if self._save:
             content = {"format": FORMAT, **asdict(self.manifest)}
-            (self._save / MANIFEST).write_text(json.dumps(content, indent=2) + "\n")
+            with self._staging.file(str(self._save / MANIFEST)) as file:
+                file.write(json.dumps(content, indent=2).encode() + b"\n")
 
 
 class Saved:

@@ -133,5 +133,5 @@ def test_every_key_accounts_for_every_sample_in_each_layout(key):
 
 def test_the_page_never_overwrites_a_capture(small):
     before = small[0].read_bytes()
-    assert "overwrite a capture" in perfspe("report", PLANTED, "--html", small[0], code=2).err
+    assert "is a capture" in perfspe("report", PLANTED, "--html", small[0], code=2).err
     assert small[0].read_bytes() == before

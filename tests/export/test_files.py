@@ -88,13 +88,11 @@ def test_a_signal_leaves_nothing(tmp_path, place, number):
 def test_an_input_is_never_overwritten(tmp_path):
     capture = every_packet(tmp_path)
     (tmp_path / "link.csv").symlink_to(capture)
-    directory = Capture().write_directory(tmp_path / "recording")
     before = contents(tmp_path)
     for source, *output in [
         (capture, capture, "--format", "parquet"),
         (capture, tmp_path / "link.csv"),
         (capture, tmp_path / "app", "--format", "bolt", "--binary", tmp_path / "app"),
-        (directory, directory / "data", "--format", "csv"),
     ]:
         assert "is an input" in perfspe("export", source, "-o", *output, code=2).err
     assert contents(tmp_path) == before

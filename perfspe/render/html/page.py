@@ -14,7 +14,6 @@ from perfspe.render.headings import duration_text, remarks
 from perfspe.render.views import columns, panels
 from perfspe.render.views.columns import Panel
 from perfspe.render.views.short import with_short_names
-from perfspe.text import printable
 from perfspe.version import VERSION
 
 _SHADES = 9
@@ -45,7 +44,7 @@ def html_page(found: Overview, full_names: bool = False) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         found=found,
-        name=printable(os.fsencode(os.path.basename(found.summary.file))),
+        name=os.path.basename(found.summary.file),
         chapters=[own if full_names else _shortened(own) for own in _chapters(found)],
         shades=_shades(heat),
         darkest=_SHADES,

@@ -22,15 +22,9 @@ _OUTER_SCOPE = re.compile(r"\w+::(?=\w+(::|\.))")
 _PLACE_SUFFIX = re.compile(r"(\+0x[0-9a-f]+|[+:]\d+)$")
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        # rich would exit with 1, which stands for a difference.
-        raise BrokenPipeError
-
-
 def make_console() -> Console:
     """A console on stdout. In a pipe, COLUMNS sets the width."""
-    console = _Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
+    console = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
     if not console.is_terminal and not os.environ.get("COLUMNS", "").isdigit():
         console.width = _WIDTH_IN_A_PIPE
     return console

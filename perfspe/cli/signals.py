@@ -1,0 +1,19 @@
+"""Makes a cancelled job, or one whose terminal has gone, tidy up as after Ctrl-C."""
+
+import signal
+
+_TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+
+
+def treat_termination_as_interrupt() -> None:
+    for number in _TERMINATING:
+        # Under nohup, SIGHUP must stay ignored.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _interrupt)
+
+
+def _interrupt(*_: object) -> None:
+    # `timeout` signals twice, and the second must not cut the tidying short.
+    for number in _TERMINATING:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
