@@ -61,3 +61,17 @@ def test_time_is_refused_where_there_is_none(save):
     capture.auxtrace([record(pc=4)], tid=1)
     assert "without TIME" in perfspe("script", save(capture), "-F", "time,ip", code=2).err
     assert "ts_enable" in perfspe("script", save(capture), "--time", "1,2", code=2).err
+
+
+def test_neighbouring_slices_of_time_share_no_record(save):
+    capture = Capture()
+    capture.auxtrace([record(pc=0x1000, lat=time, context=1, time=time) for time in (100, 200, 300)])
+    halves = [perfspe("script", save(capture), "-F", "lat", "--time", f"50%/{half}").out for half in (1, 2)]
+    assert [half.split() for half in halves] == [["100"], ["200", "300"]]
+
+
+def test_a_branch_sample_has_no_physical_address(save):
+    capture = Capture()
+    capture.auxtrace([record(pc=0x1000, op="conditional", phys_addr=0x5000, context=1, time=1)])
+    cells = perfspe("script", save(capture), "--itrace=i1ib", "-F", "event,phys_addr").cells
+    assert sorted(cells) == [["branch:", "0"], ["instructions:", "5000"]]

@@ -169,3 +169,33 @@ def test_a_module_below_the_kernel_is_named_in_every_layout(save):
     capture.auxtrace([record(pc=module + 8, context=1, time=1)])
     assert script(save(capture), "sym,dso,el", "--kallsyms", kallsyms) == [["probe", "[my_mod]", "1"]]
     assert script(save(capture), "ip,sym,dso", "--kallsyms", kallsyms)[0][1:] == ["probe", "([my_mod])"]
+
+
+def test_a_child_takes_its_parents_latest_name(save):
+    capture = Capture()
+    capture.comm(1, "shell")
+    capture.comm(1, "server", exec=True, time=10)
+    capture.fork(2, ppid=1, time=20)
+    capture.auxtrace([record(pc=0x1000, context=2, time=30)])
+    assert script(save(capture), "comm") == [["server"]]
+
+
+def test_a_side_band_record_within_a_records_tick_comes_first(save):
+    # A tick is 40 ns, so tick 10 lasts from 400 to 439.
+    capture = Capture(time_conv=TimeConv(mult=40))
+    capture.comm(1, "before")
+    capture.comm(1, "within", time=439)
+    capture.comm(1, "after", time=440)
+    capture.auxtrace([record(pc=0x1000, context=1, time=tick) for tick in (9, 10, 11)])
+    assert script(save(capture), "comm") == [["before"], ["within"], ["after"]]
+
+
+@pytest.mark.parametrize(("rounds", "printed"), [(1, [["1000"], ["1004"]]), (2, [["1000"]])])
+def test_like_perf_gives_a_queue_up_only_after_two_silent_rounds(save, rounds, printed):
+    capture = Capture(pipe=True)
+    capture.auxtrace([record(pc=0x1000, context=1, time=1000)])
+    for number in range(rounds):
+        capture.comm(1, "app", time=3000 + number)
+        capture.finished_round()
+    capture.auxtrace([record(pc=0x1004, context=1, time=6000)])
+    assert perfspe("script", save(capture), "--itrace=i1i", "-F", "ip", "--like-perf").cells == printed

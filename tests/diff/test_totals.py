@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from perfspe.analysis.diff.names import Function, matcher
 from tests.support import perfspe
 from tests.views.scene import FIRST, SECOND, Scene
 
@@ -64,3 +65,30 @@ def test_the_p_value_of_latency_allows_for_its_three_tests(tmp_path):
     score = excess / math.sqrt(squares / 4 + step * excess / 3)
     expected = math.erfc(score / math.sqrt(2)) * result["tests"] * 3
     assert result["total"]["latency"]["p_value"] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_rise_of_just_the_limit_passes(tmp_path):
+    old, new = capture(tmp_path / "old", 200, lat=10), capture(tmp_path / "new", 200, lat=20)
+    diff(old, new, "--fail-if", "latency>10")
+    diff(old, new, "--fail-if", "latency>9.9", code=1)
+
+
+def test_the_percent_limit_keeps_a_function_that_is_large_in_either_capture(tmp_path):
+    old, new = capture(tmp_path / "old", 99, 1), capture(tmp_path / "new", 50, 50)
+    rows = diff(old, new, "--percent-limit", "10", "--json").json["rows"]
+    assert {row["sym"] for row in rows} == {"first", "second"}
+
+
+def test_a_rise_that_an_uncertain_period_could_explain_is_not_marked(tmp_path):
+    # The old driver may have kept 256, or have raised it to the core's minimum of 1,024.
+    old = capture(tmp_path / "old", 400, period=256, osrelease="7.3.0")
+    new = capture(tmp_path / "new", 400, period=1024)
+    change = diff(old, new, "--json").json["total"]["total_ops"]
+    assert (change["old"], change["new"], change["significant"]) == (400 * 256, 400 * 1024, False)
+
+
+@pytest.mark.parametrize(("shared", "binaries"), [(51, {"new"}), (50, {"old", "new"})])
+def test_a_binary_counts_as_renamed_only_if_most_of_its_samples_match(shared, binaries):
+    old = {Function("old", "main"): shared, Function("old", "parse"): 100 - shared}
+    new = {Function("new", "main"): 100}
+    assert {function.binary for function in map(matcher(old, new), old | new)} == binaries

@@ -126,6 +126,14 @@ def test_names_stay_text(tmp_path):
         assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
 
 
+def test_csv_keeps_a_name_that_starts_with_a_quote(tmp_path):
+    capture = mapped_program(tmp_path, ['"quoted" name'])
+    capture.auxtrace([record(pc=FIRST, context=100, time=1)])
+    path = capture.write(tmp_path / "perf.data")
+    lines = perfspe("export", path, "--columns", "sym", "--format", "csv", "-o", "-").lines
+    assert list(csv.reader(lines)) == [["sym"], ['"quoted" name']]
+
+
 def test_only_parquet_needs_pyarrow(tmp_path):
     without = "import sys; sys.modules['pyarrow'] = None; from perfspe.cli import main; main()"
     command = sys.executable, "-c", without, "export", PLANTED, "-o"

@@ -89,3 +89,8 @@ def test_without_the_code_the_sampled_addresses_are_listed(scene):
 def test_without_the_binary_the_error_says_how_to_supply_it(scene):
     (scene.directory / "app").unlink()
     assert "--symfs" in scene.add(lat=1).run("annotate", code=2).err
+
+
+def test_a_share_is_of_the_functions_latency(scene):
+    scene.load(lat=60).load(pc=FIRST + 4, lat=20).load(pc=FIRST + 0x40, lat=20)
+    assert [row["lat_share"] for row in scene.rows("annotate") if row["samples"]] == [0.75, 0.25]

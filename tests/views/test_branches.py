@@ -32,3 +32,9 @@ def test_targets_leave_out_absent_packets(scene):
         (hex(SECOND), "second", 0.75),
         ("0x9000", None, 0.25),
     ]
+
+
+def test_a_branch_that_was_not_taken_has_no_target(scene):
+    # Hardware gives the next instruction as its target.
+    scene.add(op="indirect", target=SECOND).add(op="indirect", target=FIRST + 4, events="not-taken")
+    assert pick(scene.rows("branches")[0]["targets"], "ip", "share") == [(hex(SECOND), 1)]

@@ -117,7 +117,10 @@ def test_an_instruction_is_one_row_wherever_its_binary_is_loaded(scene):
         ("remote", {"events": f"{MISS} remote", "source": None}),
         ("tlb", {"xlat_lat": 60, "events": f"{MISS} tlb-walk", "source": RAM}),
         ("tlb", {"events": f"{HIT} tlb-walk", "source": L1}),
+        ("cache", {"xlat_lat": 30, "events": f"{MISS} tlb-walk", "source": L2}),
+        ("execution", {"xlat_lat": 30, "events": f"{HIT} tlb-walk", "source": L1}),
         ("dram", {"xlat_lat": 30, "events": f"{MISS} tlb-walk", "source": RAM}),
+        ("cache", {"op": "store", "events": f"{MISS} snooped", "source": None}),
         ("dram", {"events": f"{MISS} llc-miss", "source": None}),
         ("remote", {"source": REMOTE}),
         ("peer", {"source": PEER}),
@@ -141,3 +144,13 @@ def test_top_cuts_the_rows_but_not_the_whole():
 def test_filters_apply():
     rows = of_planted("hotspots", "--comms", "hits")["rows"]
     assert sum(row["samples"] for row in rows) == TRUTH["totals"]["tids"][str(TRUTH["threads"]["hits"])]
+
+
+def test_translation_that_overlaps_the_wait_leaves_no_negative_execution(scene):
+    scene.load(lat=100, issue_lat=90, xlat_lat=40)
+    assert scene.rows("hotspots")[0]["exec_lat_total"] == 0
+
+
+def test_an_issue_latency_above_the_total_leaves_no_own_latency(scene):
+    scene.load(lat=10, issue_lat=12).load(lat=10, issue_lat=3)
+    assert pick(scene.rows("hotspots"), "own_lat_total", "own_lat_p50") == [(7, 0)]

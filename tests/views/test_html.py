@@ -97,6 +97,10 @@ def test_the_heat_map_places_accesses_by_time_and_address(visit, scene):
     assert slices == [[39, 79], [0]]
 
 
+def test_the_heat_map_shows_own_latency(scene):
+    assert "<title>1 sampled, 30 cycles</title>" in page_of(scene.load(lat=100, issue_lat=70)).read_text()
+
+
 def test_hostile_names_stay_text(visit, tmp_path):
     scene = Scene(tmp_path, names=(HOSTILE, "second"), comm="<b id=x>", hostname=HOSTILE)
     scene.capture.mmap2(100, DATA, 0x1000, f"/{HOSTILE}", prot="rw-")

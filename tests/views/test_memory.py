@@ -149,3 +149,8 @@ def test_a_table_that_cannot_be_made_says_what_to_record(scene, packets, table, 
     assert result[table] == []
     assert advice in result["notes"][table]
     assert result["notes"][table] in scene.run("memory").lines
+
+
+def test_the_remote_event_makes_a_listed_source_remote(scene):
+    scene.load(source=RAM, events=f"{MISS} remote")
+    assert pick(scene.rows("memory"), "source") == [("remote-RAM",)]

@@ -94,6 +94,7 @@ def test_records_that_did_not_retire_are_counted_apart(scene):
         ({"period": 4096, "spe_config": (1 | 1 << 16, 0, 0)}, 4223.5),
         ({"period": 100, "metadata": 1}, 256),
         ({"period": 300, "osrelease": "7.3.0"}, 256),
+        ({"period": 300, "osrelease": "6.17.0"}, 256),
         ({"period": 300, "osrelease": "6.1.0"}, 1024),
     ],
 )
@@ -117,6 +118,23 @@ def test_the_interval_is_poissons(tmp_path):
     intervals = mixed(tmp_path).json("hotspots")["capture"]["estimates"]["intervals"]
     assert intervals["l1d_misses"] == pytest.approx([4.795 * 4096, 18.39 * 4096], rel=0.005)
     assert intervals["operations"] == pytest.approx([81.36 * 4096, 121.63 * 4096], rel=0.005)
+
+
+def test_the_interval_spans_every_period_that_the_driver_may_have_used(tmp_path):
+    # It kept 256, or raised it to the core's minimum of 1,024.
+    estimates = mixed(tmp_path, period=300, osrelease="7.3.0").json("hotspots")["capture"]["estimates"]
+    assert estimates["intervals"]["operations"] == pytest.approx([81.36 * 256, 121.63 * 1024], rel=0.005)
+
+
+def test_events_with_different_periods_have_no_estimates(tmp_path):
+    scene = mixed(tmp_path, period=4096)
+    first = scene.capture.spe_event
+    scene.capture.event("arm_spe_1//", first.fields, type=first.type, period=8192, config=1)
+    assert scene.json("hotspots")["capture"]["estimates"]["operations"] is None
+
+
+def test_counter_ticks_are_not_given_as_a_duration(tmp_path):
+    assert mixed(tmp_path, time_conv=None).json("hotspots")["capture"]["duration_ns"] is None
 
 
 def test_estimates_follow_the_commands_filters(tmp_path):

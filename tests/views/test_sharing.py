@@ -1,7 +1,7 @@
 import pytest
 
 from tests.views.scene import DATA, L1, L2, MISS, PEER, RAM, REMOTE, SECOND, TRUTH, Scene, of_planted, pick
-from tests.writer import HIP12, KERNEL_START, UNLISTED_CORE
+from tests.writer import HIP12, KERNEL_START, UNLISTED_CORE, record
 
 ATOMIC_LOAD = (1, 0b110)
 
@@ -127,3 +127,12 @@ def test_without_sources_or_snoops_nothing_can_be_said(tmp_path):
 def test_a_core_that_reports_snoops_can_report_none(tmp_path):
     scene = Scene(tmp_path, midr=UNLISTED_CORE, event_filter=1 << 23).load(100).store(101)
     assert scene.rows("sharing") == []
+
+
+def test_the_idle_threads_of_two_cpus_can_contend(scene):
+    for cpu, op in enumerate(("load", "store")):
+        scene.capture.auxtrace(
+            [record(pc=KERNEL_START, op=op, addr=KERNEL_START, source=PEER, lat=9, context=0, time=5)],
+            cpu=cpu,
+        )
+    assert pick(scene.rows("sharing"), "kind", "cpus") == [("true", [0, 1])]
