@@ -34,7 +34,7 @@ def main() -> None:
         code = _UNUSABLE
         with forgiving_streams():
             sys.excepthook(type(error), error, error.__traceback__)
-    # Leaving at once skips a second flush into a closed pipe, the wait for worker threads, and tear-down.
+    # Leaving at once skips the wait for worker threads, and tear-down.
     os._exit(code)
 
 
@@ -46,12 +46,9 @@ def execute(arguments: list[str]) -> int:
 
 def _exit_code(arguments: list[str]) -> int:
     try:
-        try:
-            from perfspe.cli.app import run
+        from perfspe.cli.app import run
 
-            run(arguments)
-        finally:
-            sys.stdout.flush()
+        run(arguments)
     except SystemExit as end:
         return end.code if isinstance(end.code, int) else 0
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import signal
 
 _TERMINATING = (signal.SIGTERM, signal.SIGHUP)
+_SECONDS_TO_TIDY = 30
 
 
 def treat_termination_as_interrupt() -> None:
@@ -16,4 +17,6 @@ def _interrupt(*_: object) -> None:
     # `timeout` signals twice, and the second must not cut the tidying short.
     for number in _TERMINATING:
         signal.signal(number, lambda *_: None)
+    # If it is stuck, as on a pipe that nobody reads, the alarm ends the process.
+    signal.alarm(_SECONDS_TO_TIDY)
     raise KeyboardInterrupt

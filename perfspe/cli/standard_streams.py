@@ -26,8 +26,10 @@ class _ForgivingFile(io.FileIO):
         self._forgiven = forgiven
 
     def write(self, data: Any, /) -> int:
+        rest = memoryview(data)
         with suppress(self._forgiven):
-            return super().write(data)
+            while rest:
+                rest = rest[super().write(rest) :]
         return len(data)
 
 
@@ -35,7 +37,8 @@ def _forgiving(stream: TextIO | None, descriptor: int, forgiven: type[OSError]) 
     """Python has no `stream` for a descriptor that was closed when it started."""
     file = _ForgivingFile(stream.fileno() if stream else descriptor, forgiven)
     encoding = stream.encoding if stream else "utf-8"
-    return io.TextIOWrapper(io.BufferedWriter(file), encoding, "backslashreplace", line_buffering=True)
+    # With nothing held back, an interrupted command need not wait for a slow reader.
+    return io.TextIOWrapper(file, encoding, "backslashreplace", write_through=True)
 
 
 @contextmanager
@@ -43,7 +46,6 @@ def forgiving_streams() -> Iterator[None]:
     """Nothing that befalls stderr matters. On stdout, only a reader that has left is no error."""
     with (
         redirect_stdout(_forgiving(sys.stdout, 1, BrokenPipeError)),
-        redirect_stderr(_forgiving(sys.stderr, 2, OSError)) as errors,
-        errors,
+        redirect_stderr(_forgiving(sys.stderr, 2, OSError)),
     ):
         yield

@@ -100,6 +100,20 @@ def test_names_that_the_locale_cannot_spell(save, command):
     assert r"/srv/\xe9" in result.err
 
 
+def test_sigterm_does_not_wait_for_a_reader():
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    # It fills the pipe in small pieces, as a table on the terminal would.
+    lines = "[print('x' * 63) for _ in range(1000)]"
+    program = f"import perfspe.cli, perfspe.cli.app as app; app.run = lambda _: {lines}; perfspe.cli.main()"
+    with open(reader, "rb"), open(writer, "wb"):
+        child = subprocess.Popen([sys.executable, "-c", program], stdout=writer)
+        while unread_bytes(reader) < 4000 and child.poll() is None:
+            time.sleep(0.02)
+        child.terminate()
+        assert child.wait() == 130
+
+
 def test_a_bug_does_not_pass_for_a_difference():
     program = "import perfspe.cli, perfspe.cli.app as app; app.run = None; perfspe.cli.main()"
     assert "TypeError" in process(sys.executable, "-c", program, code=2).err
