@@ -4,7 +4,7 @@ import numpy as np
 
 from perfspe.analysis.calls import Calls, sampled_calls
 from perfspe.analysis.passes import run
-from perfspe.analysis.ranking import Order
+from perfspe.analysis.ranking import Order, Ranking
 from perfspe.analysis.views.annotate import Listing, listing
 from perfspe.analysis.views.branches import branches
 from perfspe.analysis.views.code import CodeProfile, profile_code
@@ -21,6 +21,8 @@ from perfspe.errors import MissingDataError
 from perfspe.locate.locations import NO_SYMBOL
 
 MOST_ROWS = 100_000
+ROWS_WITH_FIELDS = 100
+"""Finding a field means following the data flow of a whole function."""
 _MOST_DATA_ROWS = 10_000
 _MOST_CONTENDED_LINES, _MOST_ACCESSES = 200, 32
 _SLICES = 40
@@ -30,10 +32,16 @@ _NO_FUNCTION = "This address lies in no known function, so there is no code to l
 class Analyses:
     def __init__(self, scan: Scan, order: Order) -> None:
         self.scan, self.order = scan, order
+        self._profiles: dict[str | None, CodeProfile] = {}
 
-    @lazy
+    def profile(self, split: str | None) -> CodeProfile:
+        if split not in self._profiles:
+            self._profiles[split] = run(self.scan, profile_code(self.scan, split))
+        return self._profiles[split]
+
+    @property
     def code(self) -> CodeProfile:
-        return run(self.scan, profile_code(self.scan))
+        return self.profile(None)
 
     @lazy
     def calls(self) -> Calls:
@@ -59,20 +67,20 @@ class Analyses:
     def timeline(self) -> Table:
         return run(self.scan, timeline(self.scan, _SLICES))
 
-    @lazy
-    def own_lines(self) -> Table:
-        return self.hotspots(By.LINE)
-
-    def hotspots(self, by: By) -> Table:
-        code = run(self.scan, profile_code(self.scan, by.split_key)) if by.split_key else self.code
-        return run(self.scan, hotspots(code, by, MOST_ROWS, self.order))
+    def hotspots(self, by: By, top: int = MOST_ROWS) -> Table:
+        """Without likely callers, which would cost a pass: callers have a page of their own."""
+        code = self.profile(by.split_key)
+        return run(self.scan, hotspots(code, by, top, self.order, ROWS_WITH_FIELDS, with_callers=False))
 
     def code_of_line(self, line: str) -> CodeTopic:
-        columns = self.own_lines.columns
-        if line not in columns["user_line"].items:
+        instructions = self.code.instructions
+        frames = instructions.debug.own_frames(instructions.dso, instructions.offset)
+        is_on_line = np.array([frame is not None and frame.srcline == line for frame in frames], bool)
+        if not is_on_line.any():
             raise MissingDataError(f"No sample lies on {line}.")
-        row = columns["user_line"].items.index(line)
-        return CodeTopic(*(columns[key].items[row] for key in ("function", "dso", "ip", "symoff")))
+        hottest = Ranking(self.code.profile, 1, self.order, among=is_on_line).hottest
+        (row,) = Table(instructions.describe(hottest)).rows
+        return CodeTopic(row["function"], row["dso"], row["ip"], row["symoff"])
 
     def listing(self, topic: CodeTopic) -> tuple[Listing, int | None]:
         """The listing, and how far into the function the topic's instruction lies, if that is known."""

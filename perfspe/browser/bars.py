@@ -87,7 +87,8 @@ def progress_text(console: Console, headway: Headway | None, seconds: float) -> 
 def key_line(links: Sequence[RowLink], others: Sequence[tuple[str, str]], room: int) -> Text:
     """As many keys as fit, and always those for help and for quitting."""
     keys = [("enter", links[0].label)] if links else []
-    keys += [*others, *((link.key, link.label) for link in links[1:])]
+    keys += [(link.key, link.label) for link in links[1:3] if link.key != "e"]
+    keys += others
     last = [("?", "help"), ("q", "quit")]
     while keys and sum(len(key) + len(label) + 3 for key, label in keys + last) - 2 > room:
         keys.pop()

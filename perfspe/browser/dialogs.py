@@ -36,24 +36,22 @@ class TextDialog(ModalScreen[None]):
             yield Static(self._text)
 
 
-class SortDialog(ModalScreen[int]):
-    """Gives a column's index, or AS_LISTED."""
+class SortDialog(ModalScreen[str]):
+    """Gives a column's title. The first choice is that of no column."""
 
-    AS_LISTED = -1
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,s", "dismiss")]
 
     def __init__(self, sheet: Sheet) -> None:
         super().__init__()
-        self._titles = {self.AS_LISTED: "As first listed"}
-        self._titles |= {index: own.title for index, own in enumerate(sheet.columns) if not own.is_chart}
+        self._titles = ["As first listed", *(own.title for own in sheet.columns if not own.is_chart)]
 
     def compose(self) -> ComposeResult:
-        options = OptionList(*map(Text, self._titles.values()), classes="dialog narrow")
+        options = OptionList(*map(Text, self._titles), classes="dialog narrow")
         options.border_title = "Sort by"
         yield options
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(list(self._titles)[event.option_index])
+        self.dismiss(self._titles[event.option_index])
 
 
 class FilterDialog(ModalScreen[Narrowing]):

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from typing import ClassVar
 
-from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -12,10 +11,9 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from perfspe.browser.layout import GAP, fitted
+from perfspe.browser.layout import GAP, cut_heading, cut_label, fitted
 from perfspe.browser.sheet import SheetColumn
 from perfspe.browser.viewing import Viewing
-from perfspe.render.terminal.console import cut
 
 _FAR = 1 << 30
 _MARGIN = 2
@@ -48,6 +46,7 @@ class SheetGrid(ScrollView, can_focus=True):
         """The lines that the cursor can be on."""
         self.position = 0
         """The cursor's, among those."""
+        self._wanted_top: int | None = None
 
     @property
     def row_count(self) -> int:
@@ -72,11 +71,12 @@ class SheetGrid(ScrollView, can_focus=True):
         if self.viewing and not to_first and self.viewing.row in self._lines:
             self.position = bisect_left(self._row_lines, self._lines.index(self.viewing.row))
         self.action_move(0)
-        # The height is known only once the notes around the table have been laid out.
-        self.call_after_refresh(self._scroll_near_cursor, top)
+        self._wanted_top = top
+        # The height is known only once the screen has been laid out again.
+        self.call_after_refresh(self._scroll_near_cursor)
 
-    def _scroll_near_cursor(self, top: int | None) -> None:
-        if top is None:
+    def _scroll_near_cursor(self) -> None:
+        if (top := self._wanted_top) is None:
             line = self._row_lines[self.position] if self._row_lines else 0
             top = 0 if line < self._page_height - _MARGIN else line - self._page_height // 2
         self._keep_cursor_in_view(top)
@@ -85,13 +85,14 @@ class SheetGrid(ScrollView, can_focus=True):
         if self._row_lines:
             line = self._row_lines[self.position]
             top = max(min(top, line - _MARGIN if self.position else 0), line - self._page_height + 1)
-        self.scroll_to(y=top, animate=False, immediate=True)
+        self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
     def action_move(self, rows: int) -> None:
         if self.viewing and self._row_lines:
             self.position = min(max(self.position + rows, 0), self.row_count - 1)
             self.viewing.row = int(self._lines[self._row_lines[self.position]])
         self._keep_cursor_in_view(self.scroll_offset.y)
+        self._wanted_top = self.scroll_offset.y
         self.refresh()
         self.post_message(self.CursorMoved())
 
@@ -116,7 +117,7 @@ class SheetGrid(ScrollView, can_focus=True):
             self.rearrange(to_first=column is not None)
 
     def on_resize(self) -> None:
-        self._keep_cursor_in_view(self.scroll_offset.y)
+        self._scroll_near_cursor()
 
     def on_click(self, event: events.Click) -> None:
         line = self.scroll_offset.y + event.y - 1
@@ -152,7 +153,7 @@ class SheetGrid(ScrollView, can_focus=True):
         elif self.viewing and number < len(self._lines):
             line = self._lines[number]
             if isinstance(line, str):
-                text = Text().append(cut(line, self._room, "…"), "dim" if line[0] in " ." else "green")
+                text = Text().append(cut_heading(line, self._room), "dim" if line[0] in " ." else "green")
             else:
                 text = self._row(self.viewing, line)
         strip = Strip(text.render(self.app.console)).apply_style(self.rich_style)
@@ -188,7 +189,7 @@ class SheetGrid(ScrollView, can_focus=True):
 
 def _padded(label: str | Text, column: SheetColumn, width: int) -> Text:
     if isinstance(label, str):
-        label = Text(label if cell_len(label) <= width else cut(label, width, "…"))
+        label = Text(cut_label(label, column, width))
     cell = label.copy()
     cell.align("right" if column.is_numeric else "left", width)
     return cell

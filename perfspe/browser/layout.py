@@ -1,11 +1,16 @@
-"""Chooses the columns that fit the terminal, and their widths."""
+"""Chooses the columns that fit the terminal, and cuts text to fit them."""
 
 from collections.abc import Sequence
 
+from rich.cells import cell_len
+
 from perfspe.browser.sheet import SheetColumn
+from perfspe.render.terminal.console import cut
 
 GAP = 2
-_NARROWEST_NAME = 14
+ELLIPSIS = "…"
+_NARROWEST_NAME, _ROOMY_NAME = 14, 32
+_INLINED_INTO = " < "
 
 
 def fitted(columns: Sequence[SheetColumn], skipped: int, room: int) -> dict[int, int]:
@@ -14,19 +19,44 @@ def fitted(columns: Sequence[SheetColumn], skipped: int, room: int) -> dict[int,
     Numbers are shown whole or not at all. Names may be cut, and share the room that is left.
     """
     widths: dict[int, int] = {}
-    spare = room + GAP
+
+    def spare() -> int:
+        return room + GAP - sum(width + GAP for width in widths.values())
+
+    def widen(limit: int) -> None:
+        while spare() > 0 and (
+            short := [own for own in widths if widths[own] < min(columns[own].width, limit)]
+        ):
+            widths[min(short, key=widths.__getitem__)] += 1
+
     for index in (0, *range(1 + skipped, len(columns))):
         column = columns[index]
+        if column.is_minor and len(widths) > 1:
+            widen(_ROOMY_NAME)
         # The first column says what the row is, so it gets more.
-        enough = max(room // (4 if index else 3), _NARROWEST_NAME)
+        enough = _NARROWEST_NAME + 4 if index else max(room // 3, _NARROWEST_NAME)
         width = min(column.width, enough) if column.is_elastic else column.width
-        if (column.is_elastic and spare - GAP >= _NARROWEST_NAME) or (column.is_chart and len(widths) == 1):
-            width = max(min(width, spare - GAP), 0)
-        if len(widths) > 1 and width + GAP > spare:
+        # Two columns are always shown, or scrolling would lead nowhere.
+        if len(widths) > 1 and width + GAP > spare():
             break
         widths[index] = width
-        spare -= width + GAP
-    while spare > 0 and (cut := [index for index in widths if widths[index] < columns[index].width]):
-        widths[min(cut, key=widths.__getitem__)] += 1
-        spare -= 1
+    widen(room)
     return widths
+
+
+def cut_label(label: str, column: SheetColumn, width: int) -> str:
+    if column.keeps_end and cell_len(label) > width:
+        while cell_len(label) >= width:
+            label = label[1:]
+        return ELLIPSIS + label
+    return cut(label, width, ELLIPSIS)
+
+
+def cut_heading(heading: str, width: int) -> str:
+    """A stack of inlined calls loses its middle: the innermost call and the user's own line say most."""
+    if heading.startswith(" ") and _INLINED_INTO in heading:
+        *inner, outermost = heading.split(_INLINED_INTO)
+        while cell_len(heading) > width and len(inner) > 1:
+            inner.pop()
+            heading = _INLINED_INTO.join([*inner, ELLIPSIS, outermost])
+    return cut(heading, width, ELLIPSIS)

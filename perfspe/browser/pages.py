@@ -12,7 +12,7 @@ from perfspe.analysis.views.callers import callers
 from perfspe.analysis.views.hotspots import By
 from perfspe.analysis.views.struct_heat import struct_heat
 from perfspe.analysis.views.types import types
-from perfspe.browser.analyses import MOST_ROWS, Analyses
+from perfspe.browser.analyses import MOST_ROWS, ROWS_WITH_FIELDS, Analyses
 from perfspe.browser.questions import (
     TABS,
     CallsTopic,
@@ -40,6 +40,10 @@ from perfspe.render.views.panels import (
 from perfspe.render.views.short import with_short_names
 from perfspe.render.views.tracing import calls_section, struct_section, timeline_section, types_sections
 
+_PREVIEW_ROWS = 40
+_MOST_MADE_AT_ONCE = 2000
+"""Sampled instructions."""
+_FIELDS_END = f"Only the first {ROWS_WITH_FIELDS} rows name a field; the code of the others does too."
 _HOTSPOTS = {
     "Your lines": By.LINE,
     "Innermost lines": By.SRCLINE,
@@ -75,7 +79,7 @@ _FIRST_OF_DETAILS = {
     "Sharing": ("Offset", "Line", "Field", "Op", "Thread", "Samples"),
     "Branches": ("Target", "Share", "", "Samples", "Missed"),
 }
-_FIRST_OF_CODE = ("Address", "Share", "Instruction", "Cause", "Field", "Samples", "")
+_FIRST_OF_CODE = ("Address", "Share", "Instruction", "Cause", "Field")
 _FIRST_OF_STRUCT = ("Offset", "Size", "Field", *_COST, "Your lines")
 _FIRST_OF_CALLS = ("Caller", "Callee", "Share", "", "Called at", "Samples", "Calls")
 _PLACE = ("function", "dso", "ip", "symoff")
@@ -94,11 +98,13 @@ class Page:
     legend: str = ""
     summary: Summary | None = None
     findings: Sequence[Finding] = ()
+    is_preview: bool = False
+    """It has only the first rows of a table that takes a while to make whole."""
 
 
 class PageMaker:
-    def __init__(self, analyses: Analyses, full_names: bool) -> None:
-        self._analyses, self._full_names = analyses, full_names
+    def __init__(self, analyses: Analyses, full_names: bool, may_preview: bool) -> None:
+        self._analyses, self._full_names, self._may_preview = analyses, full_names, may_preview
 
     def page(self, topic: Topic) -> Page:
         scan = self._analyses.scan
@@ -117,6 +123,8 @@ class PageMaker:
                 # What is lost or lacks symbols shows only once the records have been read and named.
                 _ = analyses.code.instructions.functions
                 return Page()
+            case TableTopic(name) if name in _HOTSPOTS:
+                return self._hotspots(name)
             case TableTopic(name):
                 return self._page_of(self._panel(name), _FIRST_COLUMNS.get(name, ()))
             case DetailsTopic():
@@ -133,13 +141,20 @@ class PageMaker:
                 found = callers(analyses.code, analyses.calls, name, MOST_ROWS, callees)
                 return self._page_of(calls_section(found, callees), _FIRST_OF_CALLS)
 
+    def _hotspots(self, name: str) -> Page:
+        analyses, by = self._analyses, _HOTSPOTS[name]
+        is_preview = self._may_preview and len(analyses.profile(by.split_key).profile) > _MOST_MADE_AT_ONCE
+        table = analyses.hotspots(by, _PREVIEW_ROWS if is_preview else MOST_ROWS)
+        # They are empty, and slow to go through.
+        table = replace(table, columns={key: own for key, own in table.columns.items() if key != "callers"})
+        panel = hotspot_section(table, by, analyses.order)
+        if len(table.rows) > ROWS_WITH_FIELDS:
+            panel = replace(panel, legend=f"{panel.legend} {_FIELDS_END}")
+        page = self._page_of(panel, _FIRST_COLUMNS[name])
+        return replace(page, is_preview=is_preview and table.count != len(table.rows))
+
     def _panel(self, name: str) -> Panel:
         analyses, order = self._analyses, self._analyses.order
-        if by := _HOTSPOTS.get(name):
-            table = analyses.own_lines if by == By.LINE else analyses.hotspots(by)
-            # Callers have a page of their own, and 100,000 empty tables are slow to go through.
-            columns = {key: values for key, values in table.columns.items() if key != "callers"}
-            return hotspot_section(replace(table, columns=columns), by, order)
         if name in TABS["Fields"]:
             return types_sections(types(analyses.typed, MOST_ROWS, order), order)[TABS["Fields"].index(name)]
         if name in TABS["Memory"]:

@@ -50,6 +50,7 @@ class PageReader:
         self, capture: OpenCapture, order: Order = Order.OWN, full_names: bool = False, strict: bool = False
     ) -> None:
         self.file_name, self.filters = capture.file.name, capture.options.filters
+        self._unanswered: tuple[Question | None, bool] = None, False
         self._connection, theirs = multiprocessing.Pipe()
         server = _PageServer(theirs, capture, order, full_names, strict)
         self._process = multiprocessing.get_context("fork").Process(
@@ -70,17 +71,23 @@ class PageReader:
         """Readable when there is something to `receive`."""
         return self._connection.fileno()
 
-    def ask(self, question: Question | None) -> None:
+    def ask(self, question: Question | None, may_preview: bool = False) -> None:
         """None only withdraws the last question."""
+        if (question, may_preview) == self._unanswered:
+            return
+        self._unanswered = question, may_preview
         # If the process has died, `receive` says so.
         with suppress(OSError):
-            self._connection.send(question)
+            self._connection.send((question, may_preview))
 
     def receive(self) -> Headway | Reply:
         try:
-            return self._connection.recv()
+            news = self._connection.recv()
         except (EOFError, OSError):
             raise PerfspeError(_ENDED) from None
+        if isinstance(news, Reply) and news.question == self._unanswered[0]:
+            self._unanswered = None, False
+        return news
 
 
 class _Withdrawn(BaseException):
@@ -104,16 +111,16 @@ class _PageServer:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         while True:
-            question = self._connection.recv()
+            question, may_preview = self._connection.recv()
             if question and not self._connection.poll():
                 with suppress(_Withdrawn):
-                    self._connection.send(self._reply(question))
+                    self._connection.send(self._reply(question, may_preview))
 
-    def _reply(self, question: Question) -> Reply:
+    def _reply(self, question: Question, may_preview: bool) -> Reply:
         self._pass_number, self._done = 1, 0
         try:
             analyses = self._analyses(question.narrowing)
-            page = PageMaker(analyses, self._full_names).page(question.topic)
+            page = PageMaker(analyses, self._full_names, may_preview).page(question.topic)
             check_losses(analyses.scan, self._strict)
         except PerfspeError as error:
             return Reply(question, None, str(error))

@@ -128,6 +128,17 @@ class MainScreen(Screen[None]):
             )
             if news.question == self._question:
                 self._arrive()
+        elif self._visited[news.question].page.is_preview and news.page and not news.page.is_preview:
+            self._complete(self._visited[news.question], news.page)
+
+    def _complete(self, visited: _Visited, whole: Page) -> None:
+        """Puts the whole table in the place of its preview, without disturbing the user."""
+        assert visited.viewing and whole.sheet
+        visited.page = whole
+        visited.viewing.extend_to(whole.sheet)
+        if visited.viewing is self._grid.viewing:
+            self._grid.rearrange(top=self._grid.scroll_offset.y)
+            self._show_page()
 
     # Where the user is
 
@@ -165,7 +176,8 @@ class MainScreen(Screen[None]):
             self._latest = visited.page if visited.page.summary else self._latest
         if len(self._visited) > _PAGES_KEPT:
             del self._visited[next(iter(self._visited))]
-        self._reader.ask(None if visited else self._question)
+        is_whole = visited and not visited.page.is_preview
+        self._reader.ask(None if is_whole else self._question, may_preview=not visited)
         self._headway, self._asked_at = None, time.monotonic()
         viewing = visited.viewing if visited else None
         self._grid.show(viewing)
@@ -219,8 +231,10 @@ class MainScreen(Screen[None]):
             count = page.extent or counted(viewing.sheet.count, "row")
             if viewing.search:
                 count = f"{self._grid.row_count:,} of {viewing.sheet.count:,} match"
-            quotes = [own.label(viewing.row) for own in viewing.sheet.columns if own.title == _QUOTED_COLUMN]
-            quote = str(quotes[0]) if quotes and self._grid.row_count and quotes[0] != ABSENT else ""
+            if page.is_preview:
+                count += ", more coming"
+            if (quoted := viewing.sheet.index_of(_QUOTED_COLUMN)) is not None and self._grid.row_count:
+                quote = str(viewing.sheet.columns[quoted].label(viewing.row))
             keys += [("/", "search"), ("s", "sort")]
         has_tables = self.query_one("#tables").display
         if self._visited:
@@ -228,7 +242,7 @@ class MainScreen(Screen[None]):
         title = cut(page.title, room - len(count) - 2, "…") if page and not has_tables else ""
         self._put("title", Text(title, "bold"))
         self._put("count", Text(count, "dim"))
-        self._put("quote", Text(cut(quote, room, "…"), "green"))
+        self._put("quote", Text("" if quote == ABSENT else cut(quote, room, "…"), "green"))
         self._put("keys", bars.key_line(self._links, keys, room))
 
     def on_resize(self) -> None:
@@ -311,9 +325,9 @@ class MainScreen(Screen[None]):
         self.set_focus(self._grid)
 
     def action_sort(self) -> None:
-        def sort(column: int | None) -> None:
-            if column is not None:
-                self._grid.sort(None if column == SortDialog.AS_LISTED else column)
+        def sort(title: str | None) -> None:
+            if title and self._grid.viewing:
+                self._grid.sort(self._grid.viewing.sheet.index_of(title))
 
         if viewing := self._grid.viewing:
             self.app.push_screen(SortDialog(viewing.sheet), sort)

@@ -31,6 +31,10 @@ class SheetColumn:
     is_numeric: bool
     is_elastic: bool
     is_chart: bool
+    is_minor: bool
+    """It is shown only where the names before it have room."""
+    keeps_end: bool
+    """A field's last member says more than its struct does."""
     width: int
     labels: Sequence[str | Text]
     """One for each distinct value, from the least to the greatest. The last is for rows with no value."""
@@ -52,6 +56,9 @@ class Sheet:
 
     def facts_of(self, row: int) -> Row:
         return {key: values[row] for key, values in self.facts.items()}
+
+    def index_of(self, title: str) -> int | None:
+        return next((index for index, column in enumerate(self.columns) if column.title == title), None)
 
     def sorted_by(self, index: int, descending: bool) -> Column:
         """Rows with no value come last either way, and equal ones keep their order."""
@@ -77,11 +84,14 @@ def make_sheet(panel: Panel, first: Sequence[str], facts: dict[str, Sequence[Any
     )
     # A listing is mostly code without samples, and dashes would hide the rest.
     absent = "" if panel.headings_of else ABSENT
-    columns = [_sheet_column(field, panel.table, absent) for field in fields]
+    columns = [
+        _sheet_column(field, panel.table, absent, bool(first) and field.title not in first)
+        for field in fields
+    ]
     return Sheet(columns, len(panel.table.rows), panel.headings, facts)
 
 
-def _sheet_column(field: ViewColumn, table: Table, absent: str) -> SheetColumn:
+def _sheet_column(field: ViewColumn, table: Table, absent: str, is_minor: bool) -> SheetColumn:
     title, is_drawn = field.title, field.format in (STRIP, HISTOGRAM)
     labels: Sequence[str | Text]
     if is_drawn:
@@ -97,6 +107,8 @@ def _sheet_column(field: ViewColumn, table: Table, absent: str) -> SheetColumn:
         field.format.numeric,
         field.format.elastic,
         is_chart,
+        is_minor,
+        field.key == "field",
         max(cell_len(str(label)) for label in (title, absent, *labels)),
         [*labels, "" if is_chart else absent],
         picks,

@@ -28,6 +28,12 @@ class Viewing:
             self.descending = column is not None and self.sheet.columns[column].is_numeric
         self.sorted_by = column
 
+    def extend_to(self, whole: Sheet) -> None:
+        """It starts with the same rows, but may have columns for which those had no value."""
+        if self.sorted_by is not None:
+            self.sorted_by = whole.index_of(self.sheet.columns[self.sorted_by].title)
+        self.sheet = whole
+
     def rows(self) -> Column:
         """Those that are shown, in order."""
         if self.sorted_by is None:

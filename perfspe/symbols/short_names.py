@@ -62,6 +62,9 @@ def spellings(name: str) -> list[str]:
 
 def distinct_short_names(names: Iterable[str]) -> dict[str, str]:
     """For each name, its shortest spelling that no other name has."""
-    options = {name: spellings(name) for name in set(names)}
+    shortest = {name: shortened(name) for name in set(names)}
+    rivals = Counter(shortest.values())
+    # Spelling is slow, and most names have no rival.
+    options = {name: spellings(name) if rivals[own] > 1 else [own] for name, own in shortest.items()}
     owners = Counter(spelling for own in options.values() for spelling in set(own))
     return {name: next((own for own in options[name] if owners[own] == 1), name) for name in options}

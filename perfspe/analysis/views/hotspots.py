@@ -36,12 +36,22 @@ class By(StrEnum):
         return {By.THREAD: "tid", By.CPU: "cpu"}.get(self)
 
 
-def hotspots(code: CodeProfile, by: By, top: int | None, order: Order = Order.OWN) -> Passes[Table]:
+def hotspots(
+    code: CodeProfile,
+    by: By,
+    top: int | None,
+    order: Order = Order.OWN,
+    rows_with_fields: int | None = None,
+    with_callers: bool = True,
+) -> Passes[Table]:
     keys, instructions = _keys(code, by), code.instructions
     ranking = Ranking(code.profile, top, order, *keys)
     figures, hottest = ranking.figures(code.basis), ranking.hottest
+    needs_field = code.is_access[hottest]
+    if rows_with_fields is not None:
+        needs_field[rows_with_fields:] = False
     fields = touched_fields(
-        instructions.debug, instructions.dso[hottest], instructions.offset[hottest], code.is_access[hottest]
+        instructions.debug, instructions.dso[hottest], instructions.offset[hottest], needs_field
     )
     columns = (
         _whose(code, by, hottest)
@@ -59,7 +69,7 @@ def hotspots(code: CodeProfile, by: By, top: int | None, order: Order = Order.OW
     helpers = helpers_among(
         {name: own._replace(items=own.items[:_ROWS_WITH_CALLERS]) for name, own in columns.items()}
     )
-    helpers = [] if by in (By.DSO, By.CPU) else helpers
+    helpers = helpers if with_callers and by not in (By.DSO, By.CPU) else []
     likely = yield from likely_callers(code.scan, any(helpers))
     tids = code.profile.items.key("tid")[hottest].tolist() if by == By.THREAD else [None] * len(hottest)
     tables = [likely.table(helper, tid) for helper, tid in zip(helpers, tids, strict=False)]

@@ -46,6 +46,7 @@ from perfspe.render.views.common import (
     source_text,
     thread_text,
 )
+from perfspe.symbols.short_names import shortened
 
 
 def _callers_title(row: Row) -> str:
@@ -323,7 +324,9 @@ def _inline_stack(row: Row) -> str:
     *inlined, outermost = row["frames"].rows or [None]
     if not outermost or not inlined:
         return ""
-    steps = [f"{(frame['function'] or '?').rpartition('::')[2]} {frame['srcline']}" for frame in inlined]
+    steps = [
+        f"{shortened(frame['function'] or '?').rpartition('::')[2]} {frame['srcline']}" for frame in inlined
+    ]
     return "inlined: " + " < ".join([*steps, outermost["srcline"]])
 
 
