@@ -1,7 +1,7 @@
 """Answers a question with a page: runs the analysis, and describes it with the commands' own panels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -103,8 +103,13 @@ class Page:
 
 
 class PageMaker:
-    def __init__(self, analyses: Analyses, full_names: bool, may_preview: bool) -> None:
+    """`checkpoint` is called between slow steps, and raises if the page is no longer wanted."""
+
+    def __init__(
+        self, analyses: Analyses, full_names: bool, may_preview: bool, checkpoint: Callable[[], None]
+    ) -> None:
         self._analyses, self._full_names, self._may_preview = analyses, full_names, may_preview
+        self._checkpoint = checkpoint
 
     def page(self, topic: Topic) -> Page:
         scan = self._analyses.scan
@@ -203,13 +208,21 @@ class PageMaker:
         self, panel: Panel, first: Sequence[str], facts: dict[str, Sequence[Any]] | None = None
     ) -> Page:
         facts = facts or _facts(panel.table)
+        self._checkpoint()
         if not self._full_names:
             (panel,) = with_short_names([panel])
         if not panel.table.rows:
             return Page(panel.title, note=panel.remark or "")
         keys = [strip_legend(field, panel.table.rows) for field in panel.fields if field.format is STRIP]
         note = Text("  ").join([*keys, Text(panel.remark or "")])
-        return Page(panel.title, make_sheet(panel, first, facts), 0, panel.extent, note, panel.legend)
+        return Page(
+            panel.title,
+            make_sheet(panel, first, facts, self._checkpoint),
+            0,
+            panel.extent,
+            note,
+            panel.legend,
+        )
 
 
 def _facts(table: Table) -> dict[str, Sequence[Any]]:

@@ -91,7 +91,7 @@ class PageReader:
 
 
 class _Withdrawn(BaseException):
-    """Ends a pass whose result is no longer wanted."""
+    """Ends work whose result is no longer wanted."""
 
 
 class _PageServer:
@@ -120,7 +120,7 @@ class _PageServer:
         self._pass_number, self._done = 1, 0
         try:
             analyses = self._analyses(question.narrowing)
-            page = PageMaker(analyses, self._full_names, may_preview).page(question.topic)
+            page = PageMaker(analyses, self._full_names, may_preview, self._checkpoint).page(question.topic)
             check_losses(analyses.scan, self._strict)
         except PerfspeError as error:
             return Reply(question, None, str(error))
@@ -135,9 +135,12 @@ class _PageServer:
         options = replace(options, filters=narrowing.applied_to(options.filters))
         return Analyses(Scan(replace(self._capture, options=options), self._report), self._order)
 
-    def _report(self, done: int, total: int) -> None:
+    def _checkpoint(self) -> None:
         if self._connection.poll():
             raise _Withdrawn
+
+    def _report(self, done: int, total: int) -> None:
+        self._checkpoint()
         if done < self._done:
             self._pass_number += 1
         self._done = done

@@ -1,7 +1,7 @@
 """A table with every cell already written out, in a form that is quick to send, sort and search."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,17 +77,19 @@ class Sheet:
         return kept
 
 
-def make_sheet(panel: Panel, first: Sequence[str], facts: dict[str, Sequence[Any]]) -> Sheet:
+def make_sheet(
+    panel: Panel, first: Sequence[str], facts: dict[str, Sequence[Any]], checkpoint: Callable[[], None]
+) -> Sheet:
     """The columns with the titles `first` lead, in that order. A bar's title is empty."""
     fields = sorted(
         panel.shown_fields, key=lambda field: first.index(field.title) if field.title in first else len(first)
     )
     # A listing is mostly code without samples, and dashes would hide the rest.
     absent = "" if panel.headings_of else ABSENT
-    columns = [
-        _sheet_column(field, panel.table, absent, bool(first) and field.title not in first)
-        for field in fields
-    ]
+    columns = []
+    for field in fields:
+        checkpoint()
+        columns.append(_sheet_column(field, panel.table, absent, bool(first) and field.title not in first))
     return Sheet(columns, len(panel.table.rows), panel.headings, facts)
 
 
