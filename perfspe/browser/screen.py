@@ -242,7 +242,7 @@ class MainScreen(Screen[None]):
         title = cut(page.title, room - len(count) - 2, "…") if page and not has_tables else ""
         self._put("title", Text(title, "bold"))
         self._put("count", Text(count, "dim"))
-        self._put("quote", Text("" if quote == ABSENT else cut(quote, room, "…"), "green"))
+        self._put("quote", Text.assemble(("" if quote == ABSENT else cut(quote, room, "…"), "green")))
         self._put("keys", bars.key_line(self._links, keys, room))
 
     def on_resize(self) -> None:

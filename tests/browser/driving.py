@@ -7,6 +7,7 @@ from functools import wraps
 from textual.widgets import OptionList
 
 from perfspe.browser.app import BrowserApp
+from perfspe.browser.grid import SheetGrid
 from perfspe.browser.reader import PageReader
 from perfspe.capture.opened import OpenCapture
 from perfspe.cli.shared import ReadOptions
@@ -55,12 +56,12 @@ class User:
         await self.press("enter")
 
     @property
-    def _strips(self):
+    def strips(self):
         return self.app.screen._compositor.render_strips()
 
     @property
     def lines(self):
-        return [strip.text for strip in self._strips]
+        return [strip.text for strip in self.strips]
 
     @property
     def text(self):
@@ -68,12 +69,18 @@ class User:
         return " ".join(" ".join(self.lines).replace("│", " ").split())
 
     @property
+    def rows(self):
+        """The words of each line of the table, without its scroll bar."""
+        top, bottom = self.app.main_screen.query_one(SheetGrid).region.line_span
+        return [line[:-1].split() for line in self.lines[top + 1 : bottom] if line[:-1].strip()]
+
+    @property
     def cursor(self):
         """The words of the row that is drawn in reverse."""
         (line,) = (
-            strip.text
-            for strip in self._strips
-            if any(own.style and own.style.reverse and not own.style.bold for own in strip)
+            strip.text[:-1]
+            for strip in self.strips
+            if any(own.style and own.style.reverse and not own.style.bold for own in strip.crop(0, 1))
         )
         return line.split()
 
@@ -88,3 +95,7 @@ async def browsing(path, size=(80, 24), waits=True, **options):
             if waits:
                 await user.settle()
             yield user
+
+
+def browsing_scene(scene, **options):
+    return browsing(scene.written(), symfs=str(scene.directory), **options)

@@ -1,13 +1,16 @@
 """Rebuilds docs/images from the demo: `python -m tests.views.pictures`. Needs chromium."""
 
+import asyncio
 import io
 import re
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
+from tests.browser.driving import browsing
 from tests.support import DEMO, PERFSPE, ROOT, process
 from tests.views.browser import chromium
 
@@ -29,7 +32,7 @@ _TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000
 {styles}
 </style>
 {chrome}
-<g transform="translate({terminal_x}, {terminal_y})"><g class="{unique_id}-matrix">{matrix}</g></g>
+<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}<g class="{unique_id}-matrix">{matrix}</g></g>
 </svg>
 """
 
@@ -39,6 +42,17 @@ def terminal_picture(command, width, end):
     text = Text.from_ansi(process(*PERFSPE, *command.split(), env=colours, cwd=DEMO.parent).out)
     text = text[: text.plain.index(end)] if end else text
     text.rstrip()
+    return _picture(text, command, width)
+
+
+async def browser_picture():
+    async with browsing(DEMO.name) as user:
+        await user.press("enter")
+        pieces = [[(own.text, own.style) for own in strip] for strip in user.strips]
+    return _picture(Text("\n").join(Text.assemble(*line) for line in pieces), "browse", 80)
+
+
+def _picture(text, command, width):
     console = Console(record=True, width=width, file=io.StringIO())
     console.print(text)
     picture = console.export_svg(title=f"perfspe {command}", code_format=_TEMPLATE, unique_id="t")
@@ -59,4 +73,6 @@ def page_picture(path):
 if __name__ == "__main__":
     for name, settings in TERMINALS.items():
         (IMAGES / f"{name}.svg").write_text(terminal_picture(*settings))
+    with chdir(DEMO.parent):
+        (IMAGES / "browse.svg").write_text(asyncio.run(browser_picture()))
     page_picture(IMAGES / "html.png")

@@ -54,14 +54,17 @@ class Scene:
     def store(self, tid=100, addr=DATA, count=1, **packets):
         return self.add(count, tid, addr=addr, **{"op": "store", "events": HIT, "lat": 5} | packets)
 
-    def run(self, *command, code=0):
+    def written(self):
         path = self.directory / "perf.data"
         if not path.exists():
             for cpu, records in enumerate(self._records.values()):
                 if records:
                     self.capture.auxtrace(records, cpu=cpu)
             self.capture.write(path)
-        return perfspe(*command, "-i", path, "--symfs", self.directory, code=code)
+        return path
+
+    def run(self, *command, code=0):
+        return perfspe(*command, "-i", self.written(), "--symfs", self.directory, code=code)
 
     def json(self, *command):
         return self.run(*command, "--json").json
