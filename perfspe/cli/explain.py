@@ -7,7 +7,7 @@ from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.lacks import or_reason
 from perfspe.analysis.views.sharing import sharing
 from perfspe.cli.shared import FileOptions, Json, ReadOptions, opened, option
-from perfspe.cli.stdout import write_json
+from perfspe.cli.stdout import write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.render.explanation import told
 from perfspe.render.json.explanation import explanation_json
@@ -35,9 +35,9 @@ def explain(
     if as_json:
         write_json(explanation_json(summary, found, sentences))
     elif markdown:
-        print(explanation_markdown(summary, sentences), end="")
+        write_text(explanation_markdown(summary, sentences))
     else:
         from perfspe.render.terminal.console import make_console
         from perfspe.render.terminal.explanation import print_explanation
 
-        print_explanation(make_console(), summary, sentences)
+        print_explanation(make_console(), summary, sentences, fits_screen=top is None)

@@ -6,26 +6,26 @@ from dataclasses import dataclass
 
 from perfspe.analysis.explain import Explanation
 from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
-from perfspe.analysis.explain.rules import SHARING_RULES, Rule
+from perfspe.analysis.explain.rules import SHARING_RULES, Problem
 from perfspe.capture.health import counted
 from perfspe.render.views.columns import RATE
 from perfspe.symbols.short_names import distinct_short_names
 
 _MOST_SUSPECTS = 3
 _SAMPLED = {
-    Rule.DRAM: "loads came from DRAM",
-    Rule.POINTER_CHASING: "loads came from DRAM",
-    Rule.TLB_WALKS: "accesses needed a page-table walk",
-    Rule.REMOTE_MEMORY: "accesses went to another socket",
-    Rule.SLOW_CACHE: "loads missed L1 and hit an outer cache",
-    Rule.PEER_LOADS: "loads came from another core's cache",
+    Problem.DRAM: "loads came from DRAM",
+    Problem.POINTER_CHASING: "loads came from DRAM",
+    Problem.TLB_WALKS: "accesses needed a page-table walk",
+    Problem.REMOTE_MEMORY: "accesses went to another socket",
+    Problem.SLOW_CACHE: "loads missed L1 and hit an outer cache",
+    Problem.PEER_LOADS: "loads came from another core's cache",
 }
 _VIEWS = {
-    Rule.TLB_WALKS: "memory",
-    Rule.REMOTE_MEMORY: "memory",
-    Rule.FALSE_SHARING: "sharing",
-    Rule.TRUE_SHARING: "sharing",
-    Rule.UNPREDICTABLE_BRANCH: "branches",
+    Problem.TLB_WALKS: "memory",
+    Problem.REMOTE_MEMORY: "memory",
+    Problem.FALSE_SHARING: "sharing",
+    Problem.TRUE_SHARING: "sharing",
+    Problem.UNPREDICTABLE_BRANCH: "branches",
 }
 
 
@@ -78,7 +78,7 @@ def told(explanation: Explanation, arguments: Sequence[str], full_names: bool = 
 
 def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> ToldFinding:
     rule, title = found.rule, found.rule.value.title
-    if rule == Rule.SPLIT_FIELDS:
+    if rule == Problem.SPLIT_FIELDS:
         title = title.replace(" in ", f" of {spelled(found.suspects[0].type or '')} in ")
     elif found.variable:
         title += f" of {found.variable}"
@@ -86,7 +86,7 @@ def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequenc
         title += f", spread over {counted(found.spread_over, 'function')}"
     elif found.function:
         title += f" in {spelled(found.function)}"
-    whole = "mispredicts" if rule == Rule.UNPREDICTABLE_BRANCH else "own latency"
+    whole = "mispredicts" if rule == Problem.UNPREDICTABLE_BRANCH else "own latency"
     weight = "" if found.share is None else f"{RATE.write(found.share)} of {whole}"
     suspects = dict.fromkeys(_suspect(own, spelled) for own in found.suspects)
     return ToldFinding(
@@ -112,25 +112,25 @@ def _suspect(suspect: Suspect, spelled: Callable[[str], str]) -> ToldSuspect:
 def _evidence(found: Diagnosis) -> str:
     sampled = f"{found.samples:,} sampled"
     cost = f", at {found.mean_cycles:,.0f} cycles each" if found.mean_cycles else ""
-    if found.rule == Rule.UNPREDICTABLE_BRANCH:
+    if found.rule == Problem.UNPREDICTABLE_BRANCH:
         rate = "" if found.miss_rate is None else f", {RATE.write(found.miss_rate)} of its samples"
-        return f"{sampled} mispredicts{rate}. No record holds their cost in cycles."
-    if found.rule == Rule.SPLIT_FIELDS:
+        return f"{sampled} mispredicts{rate}. Their cost is not recorded."
+    if found.rule == Problem.SPLIT_FIELDS:
         return f"{sampled} loads missed on {found.cache_lines} lines, for fields that would fit in one."
     if found.rule in SHARING_RULES.values():
         who = f"{found.threads} threads" if (found.threads or 0) > 1 else "Several CPUs"
-        what = "different bytes" if found.rule == Rule.FALSE_SHARING else "the same bytes"
+        what = "different bytes" if found.rule == Problem.FALSE_SHARING else "the same bytes"
         lines = counted(found.cache_lines or 0, "cache line")
         unwritten = "" if found.writes else " No write was recorded, so the data may only be read."
         return f"{who} use {what} of {lines}: {sampled} loads came from another core{cost}.{unwritten}"
     chain = " One gives the next its address, so they cannot overlap."
-    return f"{sampled} {_SAMPLED[found.rule]}{cost}.{chain * (found.rule == Rule.POINTER_CHASING)}"
+    return f"{sampled} {_SAMPLED[found.rule]}{cost}.{chain * (found.rule == Problem.POINTER_CHASING)}"
 
 
 def _command(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> str:
     if found.rule in _VIEWS:
         return _command_line([_VIEWS[found.rule]], arguments)
-    is_struct = found.rule == Rule.SPLIT_FIELDS
+    is_struct = found.rule == Problem.SPLIT_FIELDS
     name = found.suspects[0].type if is_struct else found.function
     # A name that starts with a dash would be taken for an option.
     if not name or name.startswith("-") or found.spread_over:
@@ -158,7 +158,5 @@ def _closing(explanation: Explanation, arguments: Sequence[str]) -> list[str]:
             f"Not checked, since the capture cannot show it: {', '.join(explanation.unchecked)}."
         )
     if explanation.diagnoses:
-        sentences.append(
-            "Latencies overlap, so a share is no promise of a speed-up. Measure with perfspe diff."
-        )
+        sentences.append("Latencies overlap, so a share promises no speed-up. Measure with perfspe diff.")
     return sentences

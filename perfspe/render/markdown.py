@@ -39,7 +39,7 @@ def _finding(number: int, finding: ToldFinding) -> str:
             f"### {number}. {_plain(title)}",
             "\n".join(map(_suspect, finding.suspects)),
             _plain(finding.evidence),
-            f"Usually tried: {_plain(finding.tried)}",
+            f"Often tried: {_plain(finding.tried)}",
             f"More: {_code(finding.command)}",
         ]
     )

@@ -14,8 +14,10 @@ from tests.views.browser import chromium
 IMAGES = ROOT / "docs" / "images"
 # Each picture's command, the terminal's width, and the text before which it ends.
 TERMINALS = {
-    "report": ("report --event l1d-miss,llc-miss,tlb-miss --top 4", 100, None),
-    "hotspots": ("hotspots --top 5", 100, None),
+    "explain": ("explain --top 4", 100, None),
+    "types": ("types order", 100, None),
+    "report": ("report --event l1d-miss,llc-miss,branch --top 4", 100, None),
+    "hotspots": ("hotspots --by line --top 5", 100, None),
     "memory": ("memory --top 6", 100, "Mappings"),
     "sharing": ("sharing", 100, None),
     "branches": ("branches --top 4", 100, None),

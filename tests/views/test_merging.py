@@ -13,7 +13,7 @@ from tests.support import PLANTED, perfspe
 COMMANDS = [
     *("hotspots --json", "hotspots --by srcline --json", "memory --json --top 50", "sharing --json"),
     *("branches --json", "annotate --json", "report --html -"),
-    *("types --json", "callers --json", "timeline --json", "hotspots --by thread --json"),
+    *("explain --json", "types --json", "callers --json", "timeline --json", "hotspots --by thread --json"),
 ]
 
 

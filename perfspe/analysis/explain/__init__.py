@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from perfspe.analysis.explain.diagnosis import Diagnosis
 from perfspe.analysis.explain.mispredicts import branch_diagnoses
-from perfspe.analysis.explain.rules import RULE_OF_CAUSE, SHARING_RULES, Rule
+from perfspe.analysis.explain.rules import RULE_OF_CAUSE, SHARING_RULES, Problem
 from perfspe.analysis.explain.shared_lines import contention_diagnoses
 from perfspe.analysis.explain.stalls import Stalls
 from perfspe.analysis.explain.trust import doubts, is_too_thin
@@ -63,7 +63,7 @@ def explain(code: CodeProfile, shared: Table | str, top: int | None = FINDINGS) 
 def _chosen(found: list[Diagnosis], top: int | None) -> list[Diagnosis]:
     """The first, then the worst sharing and the worst branch, which a large stall would otherwise hide."""
     rules = [own.rule for own in found]
-    kinds = (tuple(Rule), tuple(SHARING_RULES.values()), (Rule.UNPREDICTABLE_BRANCH,))
+    kinds = (tuple(Problem), tuple(SHARING_RULES.values()), (Problem.UNPREDICTABLE_BRANCH,))
     firsts = [index for kind in kinds for index in [i for i, rule in enumerate(rules) if rule in kind][:1]]
     wanted = list(dict.fromkeys([*firsts, *range(len(found))]))[:top]
     return [found[index] for index in sorted(wanted)]

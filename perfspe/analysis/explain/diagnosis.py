@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from perfspe.analysis.explain.rules import Rule
+from perfspe.analysis.explain.rules import Problem
 from perfspe.columns.table import Row
 
 
@@ -32,7 +32,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    rule: Rule
+    rule: Problem
     share: float | None
     """Of all own latency; for a branch, of all mispredicts. None where there are no latencies."""
     samples: int

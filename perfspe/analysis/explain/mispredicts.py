@@ -26,7 +26,7 @@ def branch_diagnoses(code: CodeProfile) -> list[Diagnosis]:
     chosen = ranked(int(np.count_nonzero(stands_out)), missed * stands_out, *profile.items.tie_breakers())
     return [
         Diagnosis(
-            rules.Rule.UNPREDICTABLE_BRANCH,
+            rules.Problem.UNPREDICTABLE_BRANCH,
             int(missed[item]) / whole,
             int(missed[item]),
             row["function"],

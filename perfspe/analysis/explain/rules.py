@@ -29,19 +29,18 @@ def _costly(cause: str) -> str:
     return f"The cause `{cause}` is costly in a function, or is spread over many"
 
 
-class Rule(Enum):
+class Problem(Enum):
     DRAM = Wording(
         "DRAM-bound loads",
         _costly("dram"),
-        "Make the data smaller, visit it in address order, or prefetch it some iterations ahead.",
+        "Shrink the data, visit it in address order, or prefetch it.",
     )
     POINTER_CHASING = Wording(
         "Pointer chasing",
         f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads that replace their own base register. "
         f"They also read a pointer to their own struct, or wait for the base "
         f"{CHASING_WAIT:.0%} as long as for the data",
-        "Lay the nodes out in the order of their visits, use an array or a flat table, or walk several "
-        "chains at once.",
+        "Lay the nodes out in visiting order, or use a flat array.",
     )
     SPLIT_FIELDS = Wording(
         "Hot fields in different cache lines",
@@ -49,42 +48,40 @@ class Rule(Enum):
         f"different lines, each with {HOT_FIELD_SHARE:.0%} of the cost and {FEWEST_SAMPLES} samples",
         "Move the fields next to each other.",
     )
-    TLB_WALKS = Wording(
-        "TLB walks", _costly("tlb"), "Use huge pages for the data, or pack what is read into fewer pages."
-    )
+    TLB_WALKS = Wording("TLB walks", _costly("tlb"), "Use huge pages, or pack what is read into fewer pages.")
     REMOTE_MEMORY = Wording(
         "Remote memory",
         _costly("remote"),
-        "Let the thread that uses the data touch it first, or bind both to one node with numactl.",
+        "Let the data's user touch it first, or bind both with numactl.",
     )
     SLOW_CACHE = Wording(
         "Loads from an outer cache",
         f"{_costly('cache')}, those loads take {SLOW_CACHE_CYCLES} cycles on average, and the function "
         "has no costlier finding",
-        "Work on smaller blocks of the data, or make it smaller, so that it stays in the core's own caches.",
+        "Shrink the data, or work on it in blocks that fit in L2.",
     )
     PEER_LOADS = Wording(
         "Loads from other cores' caches",
         f"{_costly('peer')}, and contended lines account for less than half of it",
-        "Keep the data's writer and its reader on one core, or hand the data over in larger batches.",
+        "Keep writer and reader on one core, or hand over in batches.",
     )
     FALSE_SHARING = Wording(
         "False sharing",
         f"`sharing` finds lines falsely shared, with {FEWEST_PEER_LOADS} peer loads from the same code. "
         f"The costliest is reported however small, and others from {FUNCTION_SHARE:.0%} of own latency",
-        "Give each thread's data a cache line of its own, with alignment or padding.",
+        "Align or pad each thread's data to a cache line of its own.",
     )
     TRUE_SHARING = Wording(
         "True sharing",
         "The same, for lines that are truly shared",
-        "Keep a copy for each thread and combine them rarely, or write the shared one less often.",
+        "Keep a copy for each thread, and combine them rarely.",
     )
     UNPREDICTABLE_BRANCH = Wording(
         "Unpredictable branch",
         f"A branch has {MISPREDICT_SHARE:.0%} of all mispredicts, and {FEWEST_SAMPLES} sampled ones. Where "
         f"the filters let it be known, it misses {MISPREDICT_RATE:.0%} of the time, and "
         f"{MISPREDICTS_PER_1000_OPS} time in 1,000 of the capture's operations",
-        "Compute both results and select one, or sort the data so that like cases come together.",
+        "Select between both results without a branch, or sort the data.",
     )
 
     @property
@@ -93,10 +90,10 @@ class Rule(Enum):
 
 
 RULE_OF_CAUSE = {
-    "dram": Rule.DRAM,
-    "tlb": Rule.TLB_WALKS,
-    "remote": Rule.REMOTE_MEMORY,
-    "cache": Rule.SLOW_CACHE,
-    "peer": Rule.PEER_LOADS,
+    "dram": Problem.DRAM,
+    "tlb": Problem.TLB_WALKS,
+    "remote": Problem.REMOTE_MEMORY,
+    "cache": Problem.SLOW_CACHE,
+    "peer": Problem.PEER_LOADS,
 }
-SHARING_RULES = {"false": Rule.FALSE_SHARING, "true": Rule.TRUE_SHARING}
+SHARING_RULES = {"false": Problem.FALSE_SHARING, "true": Problem.TRUE_SHARING}

@@ -10,7 +10,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.causes import CAUSES, cycles_by_cause, samples_by_cause
 from perfspe.analysis.explain import rules
 from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
-from perfspe.analysis.explain.rules import Rule
+from perfspe.analysis.explain.rules import Problem
 from perfspe.analysis.figures import Figures
 from perfspe.analysis.helpers import LikelyCallers, helpers_among, likely_callers
 from perfspe.analysis.instructions import field_columns, touched_fields
@@ -45,9 +45,9 @@ class _Stall(NamedTuple):
 def _repeats(found: Diagnosis, costlier: list[Diagnosis]) -> bool:
     """Loads that often go far also hit a cache now and then, and a struct is split only once."""
     in_function = [own for own in costlier if own.function == found.function]
-    if found.rule == Rule.SLOW_CACHE:
+    if found.rule == Problem.SLOW_CACHE:
         return bool(in_function)
-    return found.rule == Rule.SPLIT_FIELDS and any(
+    return found.rule == Problem.SPLIT_FIELDS and any(
         own.rule == found.rule and own.suspects[0].type == found.suspects[0].type for own in in_function
     )
 
@@ -118,7 +118,7 @@ class Stalls:
             costs[suspect] += cost
         (_, most), function = costs.most_common(1)[0], rows[0]["function"]
         yield Diagnosis(
-            Rule.POINTER_CHASING
+            Problem.POINTER_CHASING
             if self._chases_pointers(stall, fields)
             else rules.RULE_OF_CAUSE[stall.cause],
             stall.cycles / self.whole,
@@ -148,7 +148,7 @@ class Stalls:
             if len(lines) > 1 and sum(field.size for field in hot) <= rules.LINE_SIZE:
                 members = [row for field in hot for row in by_field[field]]
                 yield Diagnosis(
-                    Rule.SPLIT_FIELDS,
+                    Problem.SPLIT_FIELDS,
                     sum(cycles[row] for row in members) / self.whole,
                     sum(samples[row] for row in members),
                     function,

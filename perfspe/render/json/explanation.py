@@ -5,7 +5,7 @@ from typing import Any
 
 from perfspe.analysis.explain import Explanation
 from perfspe.analysis.explain.diagnosis import Diagnosis
-from perfspe.analysis.explain.rules import Rule
+from perfspe.analysis.explain.rules import Problem
 from perfspe.analysis.summary import Summary
 from perfspe.render.explanation import Told, ToldFinding
 from perfspe.render.json.report import summary_json
@@ -31,7 +31,7 @@ def _finding(found: Diagnosis, told: ToldFinding) -> dict[str, Any]:
         "kind": found.rule.label,
         "title": told.title,
         **{key: getattr(found.suspects[0], key) for key in ("user_line", "type", "field")},
-        "share_of": "mispredicts" if found.rule == Rule.UNPREDICTABLE_BRANCH else "own latency",
+        "share_of": "mispredicts" if found.rule == Problem.UNPREDICTABLE_BRANCH else "own latency",
         **values,
         "evidence": told.evidence,
         "tried": told.tried,

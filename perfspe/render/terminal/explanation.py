@@ -5,31 +5,49 @@ from rich.console import Console
 from rich.text import Text
 
 from perfspe.analysis.summary import Summary
-from perfspe.render.explanation import Told, ToldFinding
+from perfspe.render.explanation import Told, ToldFinding, ToldSuspect
 from perfspe.render.terminal.console import print_summary, print_wrapped
 
 _MOST_DOUBTS = 3
 _INDENT = " " * 3
 
 
-def print_explanation(console: Console, summary: Summary, told: Told) -> None:
+def print_explanation(console: Console, summary: Summary, told: Told, fits_screen: bool) -> None:
+    """To fit the screen, findings become brief, the last first."""
+    for in_full in reversed(range(len(told.findings) + 1)):
+        with console.capture() as captured:
+            _print_page(console, summary, told, in_full)
+        text = captured.get()
+        if not fits_screen or not console.is_terminal or text.count("\n") < console.height or in_full <= 1:
+            break
+    console.file.write(text)
+
+
+def _print_page(console: Console, summary: Summary, told: Told, in_full: int) -> None:
     print_summary(console, summary, with_losses=False)
     doubts = told.doubts[:_MOST_DOUBTS] + ["perfspe info has more."] * (len(told.doubts) > _MOST_DOUBTS)
     verdict = Text(told.verdict, "bold yellow" if doubts else "bold green")
     print_wrapped(console, Text(" ").join([verdict, *map(Text, doubts)]))
     for number, finding in enumerate(told.findings, 1):
-        console.print()
-        _print_finding(console, number, finding)
-    console.line(bool(told.closing))
-    for sentence in told.closing:
+        console.line(number <= in_full + 1)
+        weight = f": {finding.weight}" if finding.weight else ""
+        print_wrapped(
+            console, Text.assemble((f"{number}. {finding.title}", "bold magenta"), (weight, "bold"))
+        )
+        _print_suspects(console, finding.suspects if number <= in_full else finding.suspects[:1])
+        if number <= in_full:
+            _print_reasoning(console, finding)
+    closing = [*told.closing]
+    if in_full < len(told.findings):
+        closing.insert(0, f"--top {len(told.findings)} shows each finding in full.")
+    console.line(bool(closing) and in_full == len(told.findings))
+    for sentence in closing:
         print_wrapped(console, Text(sentence, "dim" if told.findings else ""))
 
 
-def _print_finding(console: Console, number: int, finding: ToldFinding) -> None:
-    weight = f": {finding.weight}" if finding.weight else ""
-    print_wrapped(console, Text.assemble((f"{number}. {finding.title}", "bold magenta"), (weight, "bold")))
-    line_width = max(cell_len(suspect.line) for suspect in finding.suspects)
-    for suspect in finding.suspects:
+def _print_suspects(console: Console, suspects: list[ToldSuspect]) -> None:
+    line_width = max(cell_len(suspect.line) for suspect in suspects)
+    for suspect in suspects:
         parts = [
             Text(suspect.line.ljust(line_width), "green"),
             Text(suspect.field or "", "cyan"),
@@ -40,7 +58,10 @@ def _print_finding(console: Console, number: int, finding: ToldFinding) -> None:
             line.append(f"  {suspect.text}", "dim")
         line.rstrip()
         console.print(line, soft_wrap=True)
-    for text in (Text(finding.evidence), Text.assemble(("Usually tried: ", "dim"), finding.tried)):
+
+
+def _print_reasoning(console: Console, finding: ToldFinding) -> None:
+    for text in (Text(finding.evidence), Text.assemble(("Often tried: ", "dim"), finding.tried)):
         for line in text.wrap(console, max(console.width - len(_INDENT), 1)):
             line.rstrip()
             console.print(Text(_INDENT) + line, soft_wrap=True)

@@ -245,7 +245,7 @@ def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
         SAMPLES,
         replace(peer_loads, spare=3),
         replace(peer_latency, spare=4),
-        replace(INSTRUCTION, leads=False),
+        replace(INSTRUCTION, leads=False, spare=2),
         replace(CODE, derive=lambda row: _through_caller(row, source_text, marked=False)),
     ]
     details = Details("accesses", _line_title, accesses)
