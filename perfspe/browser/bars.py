@@ -16,6 +16,7 @@ from perfspe.render.headings import duration_text, remarks
 from perfspe.render.terminal.console import bar
 
 _PROGRESS_WIDTH = 30
+TYPING_KEYS = Text.assemble(("enter", "bold cyan"), " keep these rows  ", ("esc", "bold cyan"), " show all")
 
 
 class TabBar(Static):

@@ -243,7 +243,8 @@ class MainScreen(Screen[None]):
         self._put("title", Text(title, "bold"))
         self._put("count", Text(count, "dim"))
         self._put("quote", Text.assemble(("" if quote == ABSENT else cut(quote, room, "…"), "green")))
-        self._put("keys", bars.key_line(self._links, keys, room))
+        is_typing = isinstance(self.focused, Input)
+        self._put("keys", bars.TYPING_KEYS if is_typing else bars.key_line(self._links, keys, room))
 
     def on_resize(self) -> None:
         self._show_page()
@@ -314,6 +315,7 @@ class MainScreen(Screen[None]):
         if self._grid.viewing:
             self.query_one("#searching").display = True
             self.set_focus(self.query_one(Input))
+            self._show_cursor()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if viewing := self._grid.viewing:
@@ -323,6 +325,7 @@ class MainScreen(Screen[None]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.query_one("#searching").display = bool(event.value)
         self.set_focus(self._grid)
+        self._show_cursor()
 
     def action_sort(self) -> None:
         def sort(title: str | None) -> None:

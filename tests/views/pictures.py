@@ -34,7 +34,8 @@ _TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000
 {styles}
 </style>
 {chrome}
-<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}<g class="{unique_id}-matrix">{matrix}</g></g>
+<g transform="translate({terminal_x}, {terminal_y})">
+{backgrounds}<g class="{unique_id}-matrix">{matrix}</g></g>
 </svg>
 """
 
