@@ -69,7 +69,7 @@ def compare(path: str, scan: Scan, reference: Live | Saved) -> Outcome:
 
 
 def _compare_samples(part: Part, reader: Reader, scan: Scan, run: Run, traits: Traits) -> None:
-    equivalent = explain_source_line if "srcline" in run.fields else None
+    equivalent = partial(explain_source_line, scan.machine) if "srcline" in run.fields else None
     comparison = StreamComparison(
         part, reader, partial(same_values, traits) if traits.is_older else equivalent
     )

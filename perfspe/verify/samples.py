@@ -18,8 +18,10 @@ from perfspe.render.script.field_list import FieldList
 from perfspe.render.script.lines import Script, script_text
 from perfspe.samples import data_source as word
 from perfspe.samples.itrace import Itrace
+from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
 from perfspe.samples.synthesis import Samples
+from perfspe.symbols import BinaryKind
 from perfspe.timeline.queues import BATCH_ROWS
 from perfspe.verify.attribution import Attribution
 from perfspe.verify.probe import Traits
@@ -28,6 +30,7 @@ from perfspe.verify.streams import NO_TIE, Block, line_bounds, squeezed
 _DATA_SOURCE = re.compile(
     rb"([0-9a-f]+) \|OP [^|]*\|LVL [^|]*\|SNP [^|]*\|TLB [^|]*\|LCK \S+\|BLK(?: +(?:N/A|Data|Addr))+"
 )
+_KERNEL_IP = re.compile(rb": +(ff[0-9a-f]{14}) ")
 _OPERATION_AND_TLB = 0x1F | 0x7F << word.TLB_SHIFT
 _LEVEL = 0x3FFF << word.LEVEL_SHIFT | 0xF << word.NUMBER_SHIFT
 
@@ -77,13 +80,22 @@ def _facts(scan: Scan, itrace: Itrace, fields: tuple[str, ...]) -> Iterator[Batc
     return merge([in_order(map(describe, stream)) for stream in kinds], BATCH_ROWS)
 
 
-def explain_source_line(theirs: bytes, expected: bytes) -> int | None:
-    """For an address with no source line, perf prints addr2line's guess."""
+def explain_source_line(machine: Machine, theirs: bytes, expected: bytes) -> int | None:
+    """perf prints addr2line's guess for an address with no source line, and misplaces a module's lines."""
     their_sample, _, their_line = theirs.rpartition(b"\n  ")
     sample, _, line = expected.rpartition(b"\n  ")
-    if not sample or their_sample != sample or not line.endswith(b"]\n"):
+    if not sample or their_sample != sample:
         return None
-    return Quirk.GUESSED_SOURCE_LINES.bit if their_line.endswith(b":0\n") else None
+    if line.endswith(b"]\n") and their_line.endswith(b":0\n"):
+        return Quirk.GUESSED_SOURCE_LINES.bit
+    address = _KERNEL_IP.search(sample)
+    return Quirk.MODULE_SOURCE_LINES.bit if address and _is_in_module(machine, int(address[1], 16)) else None
+
+
+def _is_in_module(machine: Machine, address: int) -> bool:
+    locator = machine.locator
+    holds = locator.is_kernel_map & (locator.maps["start"] <= address) & (address < locator.maps["end"])
+    return any(locator.dsos[dso].id.kind == BinaryKind.MODULE for dso in locator.map_dso[holds].tolist())
 
 
 def same_values(traits: Traits, theirs: bytes, expected: bytes) -> int | None:

@@ -42,7 +42,7 @@ def test_both_answers(difference) -> None:
 def test_perf_gives_the_imitated_answer_and_verify_counts_it(difference) -> None:
     name, (profiled, _, options), _ = difference
     assert profiled.names(*options, tool=perf) == profiled.names("--like-perf", *options)
-    code = int(name == "module-sections")  # it also meets module-source-lines, which is not imitated
+    code = int(name == "module-sections")  # verify cannot predict how perf shows a module's unnamed address
     outcome = profiled.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options, code=code)
     assert name in counts(outcome.json)
 
@@ -55,6 +55,9 @@ def test_module_source_lines(tmp_path: Path) -> None:
     assert (ours[2][1], ours[3]) == ("usual", ["parts.c:3"])
     assert theirs[0][1] == "usual"
     assert theirs[1] != ["parts.c:3"]
+    outcome = profiled.run("verify", "--perf", program("PERFSPE_TEST_PERF"), "--json", *options, code=None)
+    assert "module-source-lines" in counts(outcome.json)
+    assert outcome.json["parts"]["source-lines"]["different"] == 0
 
 
 def test_long_names(tmp_path: Path) -> None:

@@ -14,7 +14,7 @@ from tests.views.browser import chromium
 IMAGES = ROOT / "docs" / "images"
 # Each picture's command, the terminal's width, and the text before which it ends.
 TERMINALS = {
-    "explain": ("explain --top 4", 100, None),
+    "explain": ("explain", 100, None),
     "types": ("types order", 100, None),
     "report": ("report --event l1d-miss,llc-miss,branch --top 4", 100, None),
     "hotspots": ("hotspots --by line --top 5", 100, None),
@@ -37,7 +37,13 @@ _TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000
 
 
 def terminal_picture(command, width, end):
-    colours = {"FORCE_COLOR": "1", "NO_COLOR": "", "TERM": "xterm-256color", "COLUMNS": str(width)}
+    colours = {
+        "FORCE_COLOR": "1",
+        "NO_COLOR": "",
+        "TERM": "xterm-256color",
+        "COLUMNS": str(width),
+        "LINES": "99",
+    }
     text = Text.from_ansi(process(*PERFSPE, *command.split(), env=colours, cwd=DEMO.parent).out)
     text = text[: text.plain.index(end)] if end else text
     text.rstrip()
