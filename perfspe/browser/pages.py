@@ -40,7 +40,7 @@ from perfspe.render.views.panels import (
 from perfspe.render.views.short import with_short_names
 from perfspe.render.views.tracing import calls_section, struct_section, timeline_section, types_sections
 
-_PREVIEW_ROWS = 40
+_PREVIEW_ROWS = 20
 _MOST_MADE_AT_ONCE = 2000
 """Sampled instructions."""
 _FIELDS_END = f"Only the first {ROWS_WITH_FIELDS} rows name a field; the code of the others does too."
