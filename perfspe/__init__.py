@@ -9,7 +9,14 @@ The names in `__all__` are the public API. Every submodule is private.
 
 from typing import TYPE_CHECKING
 
-from perfspe.errors import CaptureError, MissingDataError, MissingDependencyError, OptionError, PerfspeError
+from perfspe.errors import (
+    CaptureError,
+    MissingDataError,
+    MissingDependencyError,
+    OptionError,
+    PerfspeError,
+    WorkerError,
+)
 from perfspe.version import VERSION
 
 __version__ = VERSION
@@ -24,6 +31,7 @@ __all__ = [
     "Packet",
     "PerfspeError",
     "Stream",
+    "WorkerError",
     "__version__",
     "decode_packets",
     "decode_records",

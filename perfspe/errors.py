@@ -29,3 +29,7 @@ class MissingDataError(PerfspeError):
 
 class MissingDependencyError(PerfspeError):
     """An optional package is needed; the message says how to install it."""
+
+
+class WorkerError(PerfspeError):
+    """A worker process could not start, or died; there is no result."""

@@ -9,9 +9,11 @@ import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.summary import summarize
+from perfspe.capture.parallel import gather
 from perfspe.capture.scan import Scan
 from perfspe.locate.locations import NO_SYMBOL, Locations
 from perfspe.locate.locator import Locator
+from perfspe.samples.rows import SpeRows
 from perfspe.symbols import BinaryKind, Frames
 
 _EVENTS = ("l1d-miss", "llc-miss", "tlb-miss", "mispredict")
@@ -48,11 +50,20 @@ class AddressProfile:
     duration_ns: int | None
 
 
-def address_profile(scan: Scan) -> AddressProfile:
-    groups, locator = GroupBy("map", "ip"), scan.machine.locator
-    for rows in scan.records(ordered=False):
+class _Addresses:
+    def __init__(self) -> None:
+        self.groups = GroupBy("map", "ip")
+
+    def add(self, rows: SpeRows) -> None:
         events = {name: rows.spe.event(name) for name in _EVENTS} | {"own-latency": rows.spe.own_lat}
-        groups.add([rows.location.map, rows.ip], samples=1, latency=rows.spe.lat, **events)
+        self.groups.add([rows.location.map, rows.ip], samples=1, latency=rows.spe.lat, **events)
+
+    def merge(self, other: "_Addresses") -> None:
+        self.groups.merge(other.groups)
+
+
+def address_profile(scan: Scan) -> AddressProfile:
+    groups, locator = gather(scan, _Addresses).groups, scan.machine.locator
     order = np.lexsort((groups.key("ip"), groups.key("map")))
     where = Locations(locator, groups.key("ip")[order].view(np.uint64), groups.key("map")[order])
     mapping = cache(partial(_mapping, locator))

@@ -1,17 +1,21 @@
 """The branches of one binary, counted by ELF address, for a post-link optimizer."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.arrays import Column, Mask
+from perfspe.capture.parallel import gather
 from perfspe.capture.scan import Scan
 from perfspe.errors import MissingDataError, OptionError
 from perfspe.locate.dsos import KERNEL_NAME
 from perfspe.locate.locations import Locations
 from perfspe.locate.locator import Locator
+from perfspe.samples.rows import SpeRows
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 from perfspe.symbols import BinaryKind
@@ -46,6 +50,29 @@ class BinaryEdges:
     """From the previous branch's target to the sampled branch, on cores that record it."""
 
 
+class _EdgeCounts:
+    def __init__(self, inside: Callable[[Locations], Column]) -> None:
+        self._inside = inside
+        self.branches, self.runs = GroupBy("start", "end"), GroupBy("start", "end")
+
+    def add(self, rows: SpeRows) -> None:
+        if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
+            return
+        spe, inside = rows.spe, self._inside
+        targets = np.where(spe.event("not-taken"), spe.ip + _INSTRUCTION_BYTES, spe.target)
+        start, end = inside(rows.location), inside(rows.locate(targets))
+        kept = (start | end != 0) & (targets != 0)
+        self.branches.add([start[kept], end[kept]], count=1, mispredicts=spe.event("mispredict")[kept])
+        if spe.has(Slot.PREVIOUS_TARGET).any():
+            previous = inside(rows.locate(spe.prev_target))
+            kept = (previous != 0) & (previous <= start)
+            self.runs.add([previous[kept], start[kept]], count=1)
+
+    def merge(self, other: "_EdgeCounts") -> None:
+        self.branches.merge(other.branches)
+        self.runs.merge(other.runs)
+
+
 def binary_edges(scan: Scan, path: str) -> BinaryEdges:
     try:
         elf = ElfFile(path)
@@ -60,19 +87,8 @@ def binary_edges(scan: Scan, path: str) -> BinaryEdges:
     def inside(where: Locations) -> Column:
         return layout.elf_addresses(where.offset) * is_wanted.take(where.dso)
 
-    branches, runs = GroupBy("start", "end"), GroupBy("start", "end")
-    for rows in scan.records(ordered=False):
-        if not len(rows := rows.where(rows.spe.is_a(Class.BRANCH))):
-            continue
-        spe = rows.spe
-        targets = np.where(spe.event("not-taken"), spe.ip + _INSTRUCTION_BYTES, spe.target)
-        start, end = inside(rows.location), inside(rows.locate(targets))
-        kept = (start | end != 0) & (targets != 0)
-        branches.add([start[kept], end[kept]], count=1, mispredicts=spe.event("mispredict")[kept])
-        if spe.has(Slot.PREVIOUS_TARGET).any():
-            previous = inside(rows.locate(spe.prev_target))
-            kept = (previous != 0) & (previous <= start)
-            runs.add([previous[kept], start[kept]], count=1)
+    counted = gather(scan, partial(_EdgeCounts, inside))
+    branches, runs = counted.branches, counted.runs
     if not len(branches):
         remedy = "record with: perf record -e arm_spe/branch_filter=1/u"
         raise MissingDataError(f"{scan.file.name} has no branches in {path}; {remedy}")

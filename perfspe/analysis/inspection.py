@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.capture.health import RECORD_THREADS, SUPPLY_BY_PATH, Finding, counted, findings, why_absent
+from perfspe.capture.parallel import gather
 from perfspe.capture.sampling import effective_period, spe_terms
-from perfspe.capture.scan import Scan
+from perfspe.capture.scan import Scan, Wanted
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.perfdata.events import Event
 from perfspe.perfdata.features import Feature
@@ -84,20 +85,35 @@ class Inspection:
     findings: list[Finding]
 
 
-def inspect(scan: Scan) -> Inspection:
-    counts, packets = Counter[str](), Counter(dict.fromkeys(_PACKETS, 0))
-    by_dso = np.zeros((2, len(scan.machine.locator.dsos)), np.int64)
-    recorded = (samples.rows for samples in scan.recorded_samples())
-    every_batch: Iterator[Rows] = chain(recorded, scan.records(ordered=False, tally=True))
-    for rows in every_batch:
-        where = rows.location
-        by_dso[0] += np.bincount(where.dso, minlength=by_dso.shape[1])
-        by_dso[1] += np.bincount(where.dso[where.symbol == NO_SYMBOL], minlength=by_dso.shape[1])
-        counts["no_thread"] += int((rows.tid == -1).sum())
+class _Census:
+    def __init__(self, dsos: int) -> None:
+        self.counts, self.packets = Counter[str](), Counter(dict.fromkeys(_PACKETS, 0))
+        self.by_dso = np.zeros((2, dsos), np.int64)
+        """The samples, and those with no symbol."""
+
+    def add(self, rows: Rows) -> None:
+        where, dsos = rows.location, self.by_dso.shape[1]
+        self.by_dso[0] += np.bincount(where.dso, minlength=dsos)
+        self.by_dso[1] += np.bincount(where.dso[where.symbol == NO_SYMBOL], minlength=dsos)
+        self.counts["no_thread"] += int((rows.tid == -1).sum())
         if isinstance(rows, SpeRows):
             contexts = rows.spe.payload(Slot.CONTEXT).astype(np.int32)
-            counts["foreign_contexts"] += int((rows.spe.has(Slot.CONTEXT) & (contexts != rows.tid)).sum())
-            packets.update({name: int(rows.spe.has(slot).sum()) for name, slot in _PACKETS.items()})
+            self.counts["foreign_contexts"] += int(
+                (rows.spe.has(Slot.CONTEXT) & (contexts != rows.tid)).sum()
+            )
+            self.packets.update({name: int(rows.spe.has(slot).sum()) for name, slot in _PACKETS.items()})
+
+    def merge(self, other: "_Census") -> None:
+        self.counts.update(other.counts)
+        self.packets.update(other.packets)
+        self.by_dso += other.by_dso
+
+
+def inspect(scan: Scan) -> Inspection:
+    census = gather(scan, partial(_Census, len(scan.machine.locator.dsos)), Wanted(tally=True))
+    for samples in scan.recorded_samples():
+        census.add(samples.rows)
+    counts, packets, by_dso = census.counts, census.packets, census.by_dso
     counts.update(samples=int(by_dso[0].sum()), no_map=int(by_dso[0, 0]), no_symbol=int(by_dso[1, 1:].sum()))
     health = _losses(scan) | {
         name: counts[name] for name in ("samples", "no_thread", "foreign_contexts", "no_map", "no_symbol")

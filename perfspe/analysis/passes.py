@@ -5,19 +5,10 @@ one that holds every record; then it returns its result.
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from perfspe.capture.scan import Scan
-from perfspe.samples.rows import SpeRows
-
-
-class Aggregate(Protocol):
-    """Records may be dealt out to several, which are then merged. The order changes no result."""
-
-    def add(self, rows: SpeRows) -> None: ...
-
-    def merge(self, other: Self) -> None: ...
-
+from perfspe.capture.parallel import Aggregate, gather_all
+from perfspe.capture.scan import Scan, Wanted
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Aggregate)
@@ -51,8 +42,4 @@ def run_together(scan: Scan, *analyses: Passes[Any]) -> list[Any]:
 
 
 def fill(scan: Scan, makers: list[Maker]) -> list[Aggregate]:
-    aggregates = [make() for make in makers]
-    for rows in scan.records(ordered=False, tally=scan.counts.selection is None):
-        for aggregate in aggregates:
-            aggregate.add(rows)
-    return aggregates
+    return gather_all(scan, makers, Wanted(tally=scan.counts.selection is None))

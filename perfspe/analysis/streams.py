@@ -1,19 +1,22 @@
 """What `script` prints, as streams in time order: samples of each kind, and side-band records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from perfspe.arrays import Column
 from perfspe.capture.opened import OpenCapture
-from perfspe.capture.scan import Scan
+from perfspe.capture.parallel import formatted
+from perfspe.capture.scan import Scan, Wanted
 from perfspe.columns.batch import Batch
+from perfspe.loops.protocol import Bytes
 from perfspe.perfdata.layouts import Record, Sample
 from perfspe.samples.itrace import INSTRUCTIONS, Itrace
-from perfspe.samples.rows import Rows
-from perfspe.samples.synthesis import Samples
+from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.synthesis import Samples, Synthesizer
 
 _ROWS_AT_ONCE = 1 << 14
 _STORED_AS = {
@@ -35,6 +38,8 @@ class Streams:
     """Each row has the `kind` of its record, and its `row` in that kind's table."""
     origin: int
     """The earliest time, if that was asked for."""
+    on_all_cores: Callable[[Callable[[Samples], Bytes]], Iterator[Bytes]] | None
+    """Where the SPE samples are the only stream: reads them in its stead, and gives a function's text."""
 
 
 def streams(
@@ -47,6 +52,7 @@ def streams(
 ) -> Streams:
     """With no `itrace`, each SPE record is one sample, and ordinary samples are left out."""
     samples: list[Iterator[Samples]] = []
+    is_by_record = itrace is None
     if itrace is None:
         scan.require_spe()
         itrace = Itrace((INSTRUCTIONS,))
@@ -63,7 +69,23 @@ def streams(
             is_shown = (table["time"] > 0) & scan.capture.keeps_cpu(table["at_cpu"])
             times += np.sort(table["time"][is_shown])[:1].tolist()
     records = _side_band(scan.capture, side_band) if side_band else None
-    return Streams(scan.capture, scan.event_names(itrace), samples, records, min(times, default=0))
+    is_alone = len(samples) == 1 and not side_band and (is_by_record or not scan.file.sample_spans)
+    on_all_cores = partial(_formatted, scan, itrace, other_counters) if is_alone else None
+    return Streams(
+        scan.capture, scan.event_names(itrace), samples, records, min(times, default=0), on_all_cores
+    )
+
+
+def _formatted(
+    scan: Scan, itrace: Itrace, other_counters: bool, text: Callable[[Samples], Bytes]
+) -> Iterator[Bytes]:
+    synthesize = Synthesizer(itrace)
+
+    def format_rows(rows: SpeRows) -> Iterator[Bytes]:
+        if len((samples := synthesize(rows)).rows):
+            yield text(samples)
+
+    return formatted(scan, format_rows, Wanted(itrace.period, other_counters=other_counters))
 
 
 def _side_band(capture: OpenCapture, kinds: Sequence[Record]) -> Iterator[Rows]:

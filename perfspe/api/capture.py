@@ -1,9 +1,9 @@
 """`perfspe.open` and the capture that it returns."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from perfspe.analysis.summary import summarize
@@ -12,9 +12,10 @@ from perfspe.api.stream import Stream
 from perfspe.capture.filters import Filters, parse_times
 from perfspe.capture.health import check_losses, findings
 from perfspe.capture.opened import OpenCapture, Options
-from perfspe.capture.reader import RECORD_COLUMNS, SAMPLE_COLUMNS, FieldReader, records_for, sample_cells
-from perfspe.capture.scan import Scan
-from perfspe.errors import CaptureError
+from perfspe.capture.parallel import gather_all
+from perfspe.capture.reader import RECORD_COLUMNS, SAMPLE_COLUMNS, FieldReader, record_cells, sample_cells
+from perfspe.capture.scan import Scan, Wanted
+from perfspe.errors import CaptureError, OptionError
 from perfspe.perfdata.features import Feature
 from perfspe.samples.fields import RECORD_FIELDS, SAMPLE_FIELDS, Cells, choose
 from perfspe.samples.itrace import Itrace
@@ -82,7 +83,7 @@ class Capture:
             self._check_open()
             scan = Scan(self._capture)
             scan.require_spe()
-            deque(scan.records(ordered=False, tally=True), maxlen=0)
+            gather_all(scan, [], Wanted(tally=True))
             self._overall.counts.absorb(scan.counts)
             check_losses(scan, self._strict)
             return summarize(scan).estimates or {}
@@ -92,14 +93,14 @@ class Capture:
         self._overall.require_spe()
         fields = choose(as_names("columns", columns) or RECORD_COLUMNS, RECORD_FIELDS)
         reader = FieldReader(fields, self._capture.machine)
-        return Stream(reader, lambda: self._read(lambda scan: map(reader.read, records_for(scan, fields))))
+        return Stream(reader, partial(self._read, lambda scan: record_cells(scan, reader)))
 
     def samples(self, columns: Names = None, *, itrace: str | None = None) -> Stream:
         """One row for each line of `perf script`: ordinary samples, and those that `itrace` synthesizes."""
         synthesis = Itrace.parse(as_text("itrace", itrace))
         fields = choose(as_names("columns", columns) or SAMPLE_COLUMNS, SAMPLE_FIELDS)
         reader = FieldReader(fields, self._capture.machine)
-        return Stream(reader, lambda: self._read(lambda scan: sample_cells(scan, synthesis, reader)))
+        return Stream(reader, partial(self._read, lambda scan: sample_cells(scan, synthesis, reader)))
 
     def to_arrow(self) -> Any:
         """Reads all records into a `pyarrow.Table`."""
@@ -127,8 +128,9 @@ class Capture:
         if self._closed:
             raise CaptureError(self._capture.file.name, "the capture is closed")
 
-    def _read(self, start: Callable[[Scan], Iterator[list[Cells]]]) -> Iterator[list[Cells]]:
-        scan = Scan(self._capture)
+    def _read(self, start: Callable[[Scan], Iterator[list[Cells]]], may_fork: bool) -> Iterator[list[Cells]]:
+        capture = self._capture
+        scan = Scan(capture if may_fork else replace(capture, options=replace(capture.options, jobs=1)))
         batches = start(scan)
         while True:
             with self._lock:
@@ -161,6 +163,7 @@ def open(
     dsos: Names = None,
     symbols: Names = None,
     time: str | None = None,
+    jobs: int | None = None,
 ) -> Capture:
     """Opens a perf.data file or directory. Each keyword means what the command-line option of its name does.
 
@@ -180,6 +183,8 @@ def open(
         as_names("symbols", symbols),
         as_text("time", time),
     )
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise OptionError(f"jobs must be a whole number from 1 up, not {jobs!r}")
     if time is not None:
         # Refused now, and not in the middle of some other library's query.
         parse_times(time, lambda: (0, 0))
@@ -187,7 +192,7 @@ def open(
         **given, demangle=demangle, debuginfod=debuginfod, own_code=tuple(as_names("own_code", own_code))
     )
     capture = OpenCapture.open(
-        as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters)
+        as_path("path", path), Options(raw, as_text("cpu_model", cpu_model), paths, filters, jobs=jobs)
     )
     try:
         return Capture(capture, strict)

@@ -40,7 +40,7 @@ def decode_packets(data: bytes | bytearray | memoryview) -> list[Packet]:
     packets = Packets.split(as_bytes("data", data))
     if not len(packets):
         return []
-    texts = Texts.assemble([PacketSpeller()(packets, 0)], len(packets)).strings()
+    texts = Texts.assemble(PacketSpeller().pieces(packets, 0), len(packets)).strings()
     headers = {rule: header(rule) for rule in set(packets.rule.tolist())}
     decoded = []
     for (start, end), rule, payload, text in zip(

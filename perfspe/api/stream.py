@@ -37,7 +37,8 @@ class MaskedBatches:
 class Stream:
     """Rows in time order, from `Capture.records` or `Capture.samples`. Each use reads the capture anew."""
 
-    def __init__(self, reader: FieldReader, batches: Callable[[], Iterator[list[Cells]]]) -> None:
+    def __init__(self, reader: FieldReader, batches: Callable[[bool], Iterator[list[Cells]]]) -> None:
+        """`batches` is told whether it may fork workers."""
         self._reader = reader
         self._batches = batches
 
@@ -48,16 +49,18 @@ class Stream:
 
     def __iter__(self) -> Iterator[Columns]:
         """Yields batches, each a dict from column name to array. Absent values are masked."""
-        return map(MaskedBatches(self._reader), self._batches())
+        return map(MaskedBatches(self._reader), self._batches(True))
 
     def to_arrow(self) -> Any:
         """Reads all rows into a `pyarrow.Table`."""
         convert = ArrowBatches(self._reader)
-        return load_pyarrow().Table.from_batches(list(map(convert, self._batches())), convert.schema)
+        return load_pyarrow().Table.from_batches(list(map(convert, self._batches(True))), convert.schema)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         convert = ArrowBatches(self._reader)
-        reader = load_pyarrow().RecordBatchReader.from_batches(convert.schema, map(convert, self._batches()))
+        # Another library pulls these, on threads and under locks of its own, where a fork is not safe.
+        batches = map(convert, self._batches(False))
+        reader = load_pyarrow().RecordBatchReader.from_batches(convert.schema, batches)
         return reader.__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """What a scan has met so far."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -12,7 +12,7 @@ from perfspe.columns.numbering import Numbering
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.decoder import Faults
 from perfspe.spe.packets import Slot
-from perfspe.timeline.queues import QueueCounts
+from perfspe.timeline.queues import Queue, QueueCounts
 
 
 @dataclass
@@ -41,6 +41,50 @@ class Selection:
             self.ticks = [min(ticks), max(ticks)]
 
 
+@dataclass
+class Notes:
+    """What passes have come across, besides counts."""
+
+    has_streamed: bool = False
+    has_passed_time_and_cpu: bool = False
+    has_passed_names: bool = False
+    binaries: dict[int, list[str]] = field(default_factory=dict)
+    """The warnings about each dso in which a worker has looked up an address."""
+
+    def merge(self, other: "Notes") -> None:
+        self.has_streamed |= other.has_streamed
+        self.has_passed_time_and_cpu |= other.has_passed_time_and_cpu
+        self.has_passed_names |= other.has_passed_names
+        for dso, warnings in other.binaries.items():
+            self.binaries[dso] = list(dict.fromkeys(self.binaries.get(dso, []) + warnings))
+
+
+@dataclass
+class ShareCounts:
+    """What the reading of some shares has met."""
+
+    selection: Selection = field(default_factory=Selection)
+    queues: dict[int, QueueCounts] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
+    bytes_read: int = 0
+
+    def add(self, parts: Sequence[Queue], counts: Sequence[QueueCounts]) -> None:
+        for part, own in zip(parts, counts, strict=True):
+            self.queues.setdefault(part.number, QueueCounts()).merge(own)
+            self.bytes_read += own.bytes_read
+
+    def merge(self, other: "ShareCounts") -> None:
+        self.selection.merge(other.selection)
+        self.notes.merge(other.notes)
+        self.bytes_read += other.bytes_read
+        for number, own in other.queues.items():
+            self.queues.setdefault(number, QueueCounts()).merge(own)
+
+    @property
+    def is_seamless(self) -> bool:
+        return all(own.is_seamless for own in self.queues.values())
+
+
 class Counts:
     """Each pass counts afresh. For each queue, the pass that got furthest speaks for all."""
 
@@ -48,20 +92,22 @@ class Counts:
         self._passes = [[QueueCounts() for _ in range(queues)]]
         self.selection: Selection | None = None
         """Known after a whole pass that was asked to tally it."""
-        self.has_streamed = False
-        self.has_passed_time_and_cpu = False
-        self.has_passed_names = False
+        self.notes = Notes()
 
     def start_pass(self) -> list[QueueCounts]:
         self._passes.append([QueueCounts() for _ in self._passes[0]])
         return self._passes[-1]
 
+    def add_pass(self, shares: ShareCounts) -> None:
+        counts = self.start_pass()
+        for number, own in shares.queues.items():
+            counts[number] = own
+        self.notes.merge(shares.notes)
+
     def absorb(self, other: "Counts") -> None:
         """Takes in what another scan of the same capture has met."""
         self._passes[0] = [_furthest(pair) for pair in zip(self._passes[0], other.queues, strict=True)]
-        self.has_streamed |= other.has_streamed
-        self.has_passed_time_and_cpu |= other.has_passed_time_and_cpu
-        self.has_passed_names |= other.has_passed_names
+        self.notes.merge(other.notes)
 
     @property
     def queues(self) -> list[QueueCounts]:

@@ -237,16 +237,12 @@ def _trace_findings(scan: Scan) -> Iterator[Finding]:
 
 
 def binary_findings(scan: Scan) -> Iterator[Finding]:
-    if scan.machine.has_located:
-        locator = scan.machine.locator
-        for dso in sorted(locator.searched):
-            for problem in locator.binary(dso).warnings:
-                cause, _, remedy = problem.removesuffix(".").rpartition("; ")
-                message = cause or remedy
-                if (
-                    scan.file.header.is_cut
-                    and "perf archive" in remedy
-                    and not any(locator.dsos[dso].id.build_id)
-                ):
-                    remedy = SUPPLY_BY_PATH
-                yield Finding("binary", "warning", message[0].lower() + message[1:], remedy if cause else "")
+    for dso, problems in sorted(scan.binary_warnings().items()):
+        # Sorted, since the order in which they were met depends on the workers.
+        for problem in sorted(problems):
+            cause, _, remedy = problem.removesuffix(".").rpartition("; ")
+            message = cause or remedy
+            has_build_id = any(scan.machine.locator.dsos[dso].id.build_id)
+            if scan.file.header.is_cut and "perf archive" in remedy and not has_build_id:
+                remedy = SUPPLY_BY_PATH
+            yield Finding("binary", "warning", message[0].lower() + message[1:], remedy if cause else "")

@@ -21,6 +21,8 @@ class Options:
     paths: SearchPaths = field(default_factory=SearchPaths)
     filters: Filters = field(default_factory=Filters)
     imitation: Imitation = NO_IMITATION
+    jobs: int | None = None
+    """The most processes to read with; None for one on each CPU that can be used."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Reads fields from a scan as columns, for the API and the exports."""
 
+import os
+import pickle
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -7,7 +10,8 @@ from itertools import islice
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.capture.scan import Scan
+from perfspe.capture.parallel import formatted, is_spread
+from perfspe.capture.scan import Scan, Wanted
 from perfspe.columns.batch import Batch
 from perfspe.columns.merge import in_order, merge
 from perfspe.columns.numbering import Catalog, per_distinct
@@ -15,7 +19,7 @@ from perfspe.samples.fields import COUNTER_FIELDS, FIELDS, Cells, Field
 from perfspe.samples.itrace import Itrace
 from perfspe.samples.machine import Machine
 from perfspe.samples.rows import SpeRows
-from perfspe.samples.synthesis import Samples
+from perfspe.samples.synthesis import Samples, Synthesizer
 from perfspe.spe.events import EVENT
 from perfspe.timeline.queues import BATCH_ROWS
 
@@ -57,7 +61,8 @@ class FieldReader:
 
     def __init__(self, fields: Sequence[Field], machine: Machine | None) -> None:
         self.fields = fields
-        self.names: dict[str, list[str]] = {}
+        self.catalogs = {field.name: Catalog("") for field in fields if field.spell}
+        self.names = {name: catalog.values for name, catalog in self.catalogs.items()}
         """Distinct, and only ever added to. The first stands for an absent name."""
         self._numberers = {
             field.name: self._numberer(field.name, partial(field.spell, machine))  # type: ignore[arg-type]
@@ -66,8 +71,7 @@ class FieldReader:
         }
 
     def _numberer(self, name: str, spell: Callable[[int], str | None]) -> Callable[..., Column]:
-        catalog = Catalog("")
-        self.names[name] = catalog.values
+        catalog = self.catalogs[name]
         return per_distinct(lambda key: 0 if key < 0 else catalog.number(spell(key) or ""), 1, np.int32)
 
     def read(self, rows: SpeRows) -> list[Cells]:
@@ -90,13 +94,61 @@ class FieldReader:
         return Cells(values.astype(field.dtype, copy=False), present)
 
 
+def _counters(fields: Sequence[Field]) -> bool:
+    return any(field.counter_mark for field in fields)
+
+
+def record_cells(scan: Scan, reader: FieldReader) -> Iterator[list[Cells]]:
+    """The records in time order."""
+    if not is_spread(scan):
+        return map(reader.read, records_for(scan, reader.fields))
+    wanted = Wanted(other_counters=_counters(reader.fields))
+    return _from_workers(scan, reader, lambda own, rows: [own.read(rows)], wanted)
+
+
+def _from_workers(
+    scan: Scan, reader: FieldReader, read: Callable[[FieldReader, SpeRows], list[list[Cells]]], wanted: Wanted
+) -> Iterator[list[Cells]]:
+    """Each process numbers names in its own way, and sends each name once."""
+    theirs = FieldReader(reader.fields, scan.machine)
+    sent = defaultdict[tuple[int, str], int](int)
+    ours = defaultdict[tuple[int, str], Column](lambda: np.zeros(0, np.int32))
+
+    def pack(rows: SpeRows) -> Iterator[bytes]:
+        for cells in read(theirs, rows):
+            fresh = {}
+            for column, names in theirs.names.items():
+                key = os.getpid(), column
+                fresh[column], sent[key] = names[sent[key] :], len(names)
+            yield pickle.dumps((os.getpid(), fresh, cells), pickle.HIGHEST_PROTOCOL)
+
+    for pid, fresh, cells in map(pickle.loads, formatted(scan, pack, wanted)):
+        for index, field in enumerate(reader.fields):
+            if field.name in fresh:
+                added = np.array([*map(reader.catalogs[field.name].number, fresh[field.name])], np.int32)
+                numbers = ours[pid, field.name] = np.append(ours[pid, field.name], added)
+                cells[index] = Cells(
+                    numbers.take(cells[index].values).astype(field.dtype), cells[index].present
+                )
+        yield cells
+
+
 def sample_cells(scan: Scan, itrace: Itrace, reader: FieldReader) -> Iterator[list[Cells]]:
     """One stream, in time order, of the synthesized samples and the ordinary ones."""
+    if itrace.groups and not scan.file.sample_spans and is_spread(scan):
+        synthesize, wanted = (
+            Synthesizer(itrace),
+            Wanted(itrace.period, other_counters=_counters(reader.fields)),
+        )
+
+        def read(own: FieldReader, rows: SpeRows) -> list[list[Cells]]:
+            return [own.read_samples(samples)] if len((samples := synthesize(rows)).rows) else []
+
+        yield from _from_workers(scan, reader, read, wanted)
+        return
     streams: list[Iterator[Samples]] = [scan.recorded_samples()] if scan.file.sample_spans else []
     if scan.queues:
-        streams.append(
-            scan.spe_samples(itrace, other_counters=any(own.counter_mark for own in reader.fields))
-        )
+        streams.append(scan.spe_samples(itrace, other_counters=_counters(reader.fields)))
     if len(streams) == 1:
         yield from map(reader.read_samples, streams[0])
         return

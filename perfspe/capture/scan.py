@@ -1,12 +1,13 @@
 """A scan of an open capture: the one way to its records, for every command and for the public API."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from perfspe.arrays import Column, Mask
-from perfspe.capture.counts import Counts, Selection
+from perfspe.capture.counts import Counts, Notes, Selection
 from perfspe.capture.filters import NameFilter, parse_times, within
 from perfspe.capture.opened import OpenCapture
 from perfspe.columns.batch import lazy
@@ -19,6 +20,19 @@ from perfspe.samples.rows import Rows, SpeRows
 from perfspe.samples.synthesis import Samples, SpeSamples, Synthesizer
 from perfspe.timeline.imitated import imitated_queues
 from perfspe.timeline.queues import Queue, QueueCounts, Reading, read_queues
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which of the SPE records that pass the filters a pass gives, and what more it does."""
+
+    every: int = 1
+    """Only each Nth record of a queue."""
+    by_name: bool = True
+    """Without this, only the filters on time and CPU apply."""
+    other_counters: bool = False
+    tally: bool = False
+    """Fill in `counts.selection`."""
 
 
 class Scan:
@@ -43,34 +57,40 @@ class Scan:
             remedy = "record with: perf record -e arm_spe// -- COMMAND"
             raise MissingDataError(f"{self.file.name} has no SPE data ({holds}); {remedy}")
 
-    def records(
-        self,
-        ordered: bool = True,
-        *,
-        every: int = 1,
-        by_name: bool = True,
-        other_counters: bool = False,
-        tally: bool = False,
-    ) -> Iterator[SpeRows]:
-        """The SPE records that pass the filters; without `by_name`, only those on time and CPU apply.
-
-        With `tally`, the pass fills in `counts.selection`.
-        """
-        ticks = self._keeps_ticks if self._windows else None
-        reading = Reading(ordered, every, self.capture.keeps_cpu, ticks, other_counters)
-        self.counts.has_streamed |= bool(self.queues)
-        queues, timed, selection = self._queues_to_read, not self.machine.timeless, Selection(every)
-        for batch in read_queues(queues, self.counts.start_pass(), timed, reading, self.progress):
-            self.counts.has_passed_time_and_cpu = True
-            rows = selected = SpeRows(self.machine, batch)
-            if self.name_filter and (by_name or tally):
-                selected = rows.where(self.keeps_names(rows))
-            if tally and len(selected):
-                selection.add(selected)
-            if len(rows := selected if by_name else rows):
-                yield rows
-        if tally:
+    def records(self, ordered: bool = True, *, every: int = 1, **how: bool) -> Iterator[SpeRows]:
+        """A pass in this process. The keywords are those of `Wanted`."""
+        wanted, selection = Wanted(every, **how), Selection(every)
+        queues, counts = self.chosen(self._queues_to_read), self.counts.start_pass()
+        self.counts.notes.has_streamed |= bool(self.queues)
+        own = [counts[queue.number] for queue in queues]
+        yield from self.read(queues, own, ordered, wanted, selection, self.progress)
+        if wanted.tally:
             self.counts.selection = selection
+
+    def chosen(self, queues: Sequence[Queue]) -> list[Queue]:
+        """Those that pass the filter on CPUs."""
+        return list(compress(queues, self.capture.keeps_cpu(np.array([own.cpu for own in queues], np.int64))))
+
+    def read(
+        self,
+        parts: Sequence[Queue],
+        counts: Sequence[QueueCounts],
+        ordered: bool,
+        wanted: Wanted,
+        selection: Selection,
+        progress: Progress | None,
+    ) -> Iterator[SpeRows]:
+        """The records of some queues, or of parts of them."""
+        reading = Reading(ordered, wanted.every, self.tick_filter, wanted.other_counters)
+        for batch in read_queues(parts, counts, not self.machine.timeless, reading, progress):
+            self.counts.notes.has_passed_time_and_cpu = True
+            rows = selected = SpeRows(self.machine, batch)
+            if self.name_filter and (wanted.by_name or wanted.tally):
+                selected = rows.where(self.keeps_names(rows))
+            if wanted.tally and len(selected):
+                selection.add(selected)
+            if len(rows := selected if wanted.by_name else rows):
+                yield rows
 
     def spe_samples(self, itrace: Itrace, ordered: bool = True, **how: bool) -> Iterator[SpeSamples]:
         """`how` is as for `records`."""
@@ -85,22 +105,31 @@ class Scan:
             kept = self.capture.keeps_cpu(rows.cpu)
             if self._windows:
                 kept &= within(rows.time, self._windows)
-            self.counts.has_streamed = True
-            self.counts.has_passed_time_and_cpu |= bool(kept.any())
+            self.counts.notes.has_streamed = True
+            self.counts.notes.has_passed_time_and_cpu |= bool(kept.any())
             if len(rows := rows.where(kept & self.keeps_names(rows) if by_name else kept)):
                 yield Samples(rows)
 
     def keeps_names(self, rows: Rows) -> Mask:
         kept = self.name_filter.keeps(rows)
-        self.counts.has_passed_names |= bool(kept.any())
+        self.counts.notes.has_passed_names |= bool(kept.any())
         return kept
 
     @property
     def filters_match_nothing(self) -> bool:
-        counts = self.counts
-        by_name = bool(self.name_filter) and not counts.has_passed_names
-        by_time_or_cpu = bool(self.filters.cpus or self.filters.time) and not counts.has_passed_time_and_cpu
-        return counts.has_streamed and (by_name or by_time_or_cpu)
+        notes = self.counts.notes
+        by_name = bool(self.name_filter) and not notes.has_passed_names
+        by_time_or_cpu = bool(self.filters.cpus or self.filters.time) and not notes.has_passed_time_and_cpu
+        return notes.has_streamed and (by_name or by_time_or_cpu)
+
+    def binary_warnings(self) -> dict[int, list[str]]:
+        """For each dso in which this process or a worker has looked up an address."""
+        notes = Notes()
+        if self.machine.has_located:
+            locator = self.machine.locator
+            notes.binaries = {dso: locator.binary(dso).warnings for dso in locator.searched}
+        notes.merge(self.counts.notes)
+        return notes.binaries
 
     @lazy
     def _queues_to_read(self) -> Sequence[Queue]:
@@ -109,6 +138,10 @@ class Scan:
             return self.queues
         self.survey()
         return imitated_queues(self.queues, self.counts.queues, machine.imitation, machine.clock)
+
+    @property
+    def tick_filter(self) -> Callable[[Column], Mask] | None:
+        return self._keeps_ticks if self._windows else None
 
     def _keeps_ticks(self, ticks: Column) -> Mask:
         span = self.machine.clock.span(int(ticks.min()), int(ticks.max()))
@@ -132,10 +165,14 @@ class Scan:
         self.survey()
         return self.time_range() or (0, 0)
 
+    @property
+    def is_surveyed(self) -> bool:
+        pairs = zip(self.queues, self.counts.queues, strict=True)
+        return all(counts.bytes_read >= queue.size for queue, counts in pairs)
+
     def survey(self) -> None:
         """Fills in the counts, with a pass unless an earlier one has read everything."""
-        pairs = zip(self.queues, self.counts.queues, strict=True)
-        if any(counts.bytes_read < queue.size for queue, counts in pairs):
+        if not self.is_surveyed:
             counts = self.counts.start_pass()
             for _ in read_queues(self.queues, counts, False, Reading(ordered=False), self.progress):
                 pass

@@ -21,8 +21,6 @@ def main() -> None:
     # Start-up makes many objects and no garbage; `app` turns collection on again.
     gc.disable()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # The decoding threads need the interpreter only briefly, but often.
-    sys.setswitchinterval(0.0005)
     prepare_descriptors()
     treat_termination_as_interrupt()
     try:
@@ -34,7 +32,7 @@ def main() -> None:
         code = _UNUSABLE
         with forgiving_streams():
             sys.excepthook(type(error), error, error.__traceback__)
-    # Leaving at once skips the wait for worker threads, and tear-down.
+    # Leaving at once skips the tear-down.
     os._exit(code)
 
 

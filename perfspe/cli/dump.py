@@ -1,7 +1,11 @@
+from perfspe.capture.parallel import survey, worker_count
 from perfspe.cli.shared import FileOptions, ReadOptions, opened
 from perfspe.cli.stdout import write_blocks
 from perfspe.errors import OptionError
 from perfspe.quirks import NO_IMITATION, Imitation
+
+_COST_OF_A_DUMP = 8
+"""Against that of a scan of as many bytes."""
 
 
 def dump(capture: FileOptions, read: ReadOptions) -> None:
@@ -18,5 +22,6 @@ def print_dump(capture: FileOptions, read: ReadOptions, imitation: Imitation) ->
     if any((read.pid, read.tid, read.comms, read.dsos, read.symbols, read.time)):
         raise OptionError("the dump shows whole buffers, so of the filters only -C applies")
     with opened(capture.path, read, imitation=imitation, streams=True) as scan:
-        write_blocks(dump_text(scan.capture, scan.progress))
-        scan.survey()
+        size = sum(queue.size for queue in scan.chosen(scan.queues))
+        write_blocks(dump_text(scan.capture, scan.progress, worker_count(scan, size * _COST_OF_A_DUMP)))
+        survey(scan)

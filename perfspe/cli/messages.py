@@ -7,6 +7,7 @@ from typing import Any
 from perfspe.text import printable_text
 
 _PATIENCE_SECONDS = 0.5
+_SECONDS_BETWEEN_FRAMES = 0.1
 
 
 def say(severity: str, message: str) -> None:
@@ -28,12 +29,22 @@ class ProgressBar:
             from rich.console import Console
 
             columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+            # It has no thread of its own, since a process with threads starts no workers.
             self._display = progress.Progress(
-                "reading", *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+                "reading",
+                *columns,
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                auto_refresh=False,
             )
             self._display.add_task("")
             self._display.start()
-        self._display.update(0, completed=done, total=total)
+        self._due = time.monotonic() + _SECONDS_BETWEEN_FRAMES
+        if done < self._display.tasks[0].completed:
+            # Another pass has begun.
+            self._display.reset(0)
+        self._display.update(0, completed=done, total=total, refresh=True)
 
     def close(self) -> None:
         """For good: results are about to share the terminal."""

@@ -82,6 +82,16 @@ class ReadOptions:
     force: Annotated[
         bool, _input("-f", "--force", text="Accepted for perf's sake: ownership is never checked.")
     ] = False
+    jobs: Annotated[
+        int | None,
+        option(
+            "--jobs",
+            text="The most processes to use; by default, one for each CPU.",
+            value="N",
+            panel="Input",
+            min=1,
+        ),
+    ] = None
     symfs: Annotated[
         str | None, _symbols("--symfs", text="Look for binaries under this directory.", value="DIR")
     ] = None
@@ -158,7 +168,7 @@ class ReadOptions:
             self.time,
             relative_time,
         )
-        return Options(self.raw, self.cpu_model, paths, filters, imitation)
+        return Options(self.raw, self.cpu_model, paths, filters, imitation, self.jobs)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -14,24 +13,14 @@ _PIPE_BYTES = 1 << 20
 
 
 def write_blocks(blocks: Iterable[Bytes]) -> None:
-    """Writes each block while the next is being made. Raises BrokenPipeError if the reader leaves."""
+    """Raises BrokenPipeError if the reader leaves."""
     sys.stdout.flush()
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
 
         fcntl.fcntl(sys.stdout.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    writer = ThreadPoolExecutor(1)
-    writing: Future[None] | None = None
-    try:
-        for block in blocks:
-            if writing:
-                writing.result()
-            writing = writer.submit(_write, block)
-    except Exception:
-        writer.shutdown()
-        raise
-    if writing:
-        writing.result()
+    for block in blocks:
+        _write(block)
 
 
 def _write(block: Bytes) -> None:

@@ -40,6 +40,10 @@ class Numbering:
     def __len__(self) -> int:
         return self._count
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the hash table, which is made again if it is needed."""
+        return {"_keys": self.keys, "_slots": np.zeros(1, np.uint32), "_count": self._count}
+
     @property
     def keys(self) -> Column:
         """The distinct rows, by number, as unsigned words."""

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 
 from perfspe.analysis.address_profile import address_profile
 from perfspe.analysis.binary_edges import binary_edges
+from perfspe.capture.parallel import formatted
 from perfspe.capture.scan import Scan
 from perfspe.errors import OptionError
 from perfspe.export.bolt import bolt_blocks
@@ -54,9 +56,9 @@ def _spe_parser(scan: Scan, target: Target) -> None:
         }
         for text, file in files.items():
             file.write(text.header())
-        for rows in scan.records():
-            for text, file in files.items():
-                file.writelines(text.lines(rows))
+        blocks = formatted(scan, lambda rows: (text.lines(rows) for text in files))
+        for block, file in zip(blocks, cycle(files.values())):
+            file.write(block)
 
 
 def _bolt(scan: Scan, target: Target) -> None:

@@ -1,6 +1,6 @@
 """Records in the three CSV layouts of Arm's spe-parser, where an absent number is 0."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -125,10 +125,11 @@ class SpeParserText:
     def header(self) -> bytes:
         return (",".join(f'"{column}"' for column in self._layout.columns.split()) + "\n").encode()
 
-    def lines(self, rows: SpeRows) -> Iterator[Bytes]:
-        if len(rows := rows.where(np.isin(rows.spe.op_class, self._layout.classes))):
-            pieces = [piece for cell in self._cells for piece in (literal(","), *cell(rows))]
-            yield Texts.assemble([*pieces[1:], literal("\n")], len(rows)).data
+    def lines(self, rows: SpeRows) -> Bytes:
+        if not len(rows := rows.where(np.isin(rows.spe.op_class, self._layout.classes))):
+            return b""
+        pieces = [piece for cell in self._cells for piece in (literal(","), *cell(rows))]
+        return Texts.assemble([*pieces[1:], literal("\n")], len(rows)).data
 
     def _cell(self, column: str) -> Callable[[SpeRows], list[Piece]]:
         if column == "cpu":

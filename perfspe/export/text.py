@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
-from perfspe.capture.reader import USUAL_FIELDS, FieldReader, records_for
-from perfspe.capture.scan import Scan
+from perfspe.capture.parallel import formatted, survey
+from perfspe.capture.reader import USUAL_FIELDS, FieldReader
+from perfspe.capture.scan import Scan, Wanted
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal, only
 from perfspe.columns.table import Type
 from perfspe.loops.protocol import Bytes
@@ -47,12 +48,13 @@ def text_blocks(dialect: Dialect, scan: Scan, chosen: Sequence[Field]) -> Iterat
     lines = _Lines(dialect, fields, scan)
     if dialect.has_header:
         yield (",".join(field.name for field in fields) + "\n").encode()
-    yield from map(lines, records_for(scan, fields))
+    wanted = Wanted(other_counters=any(field.counter_mark for field in fields))
+    yield from formatted(scan, lambda rows: [lines(rows)], wanted)
 
 
 def _counters_in(scan: Scan) -> list[Field]:
     """Takes a quick pass, since the first line names the columns."""
-    scan.survey()
+    survey(scan)
     return [field for field in COUNTER_FIELDS if scan.counts.present & field.counter_mark]
 
 

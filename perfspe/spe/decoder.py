@@ -10,7 +10,7 @@ from perfspe import loops
 from perfspe.arrays import Column
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Bytes
-from perfspe.spe.packets import OTHER_COUNTERS, TIMES_ONLY_WIDTH, Slot, rules
+from perfspe.spe.packets import OTHER_COUNTERS, SKIMMED, Slot, rules
 
 _FAULT_WORDS = [protocol.BAD_BYTES, protocol.DROPPED, protocol.FIRST_FAULT]
 
@@ -38,14 +38,14 @@ class Decoder:
         self._width = len(Slot) + (len(OTHER_COUNTERS) if other_counters else 0)
         self.state = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64)
 
-    def room(self, records: int, times_only: bool = False) -> Column:
-        """An empty table, slots by records. Change `times_only` only between two records."""
+    def room(self, records: int, skimming: bool = False) -> Column:
+        """An empty table, slots by records. Change `skimming` only between two records."""
         # A length that is a power of two would put every column's next entry in the same cache set.
-        return np.empty((TIMES_ONLY_WIDTH if times_only else self._width, records | 8), np.uint64)
+        return np.empty((len(SKIMMED) if skimming else self._width, records | 8), np.uint64)
 
     def walk(self, data: Bytes, position: int, final: bool, table: Column, count: int) -> tuple[int, int]:
         """Adds records to the table after its first `count`. Returns the bytes used and the new count."""
-        own_rules = rules(len(table) == TIMES_ONLY_WIDTH)
+        own_rules = rules(len(table) == len(SKIMMED))
         return loops.walk_packets(own_rules, self.state, data, position, final, table, len(table), count)
 
     def interrupt(self, position: int) -> None:
@@ -66,6 +66,10 @@ class Decoder:
     def expect_fragment(self) -> None:
         """The next bytes may start inside a packet: trust nothing before a plausible PC or a record's end."""
         self.state[protocol.SPOILED] = 1
+
+    @property
+    def is_between_records(self) -> bool:
+        return not self.state[protocol.PRESENT] and not self.state[protocol.SPOILED]
 
     @property
     def faults(self) -> Faults:

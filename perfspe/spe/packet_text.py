@@ -8,7 +8,7 @@ import numpy as np
 from perfspe import loops
 from perfspe.arrays import Column
 from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, only
-from perfspe.columns.numbering import per_distinct
+from perfspe.columns.numbering import Numbering, per_distinct
 from perfspe.loops.protocol import RULES, Bytes
 from perfspe.quirks import NO_IMITATION, Imitation, Quirk
 from perfspe.spe.cores import core_of
@@ -169,21 +169,24 @@ class PacketSpeller:
     def start_buffer(self) -> None:
         self._previous = Texts.of([""])
 
-    def __call__(self, packets: Packets, midr: int) -> Piece:
+    def pieces(self, packets: Packets, midr: int) -> list[Piece]:
         in_words, in_hex, in_decimal = (masks.take(packets.rule) for masks in _forms())
-        keys = packets.rule, packets.payload & in_words, np.full(len(packets), midr, np.uint64)
+        # Both texts have the same key, so the packets are numbered once and the labels see only the kinds.
+        kinds = Numbering(2)
+        ids = kinds.number(packets.rule, packets.payload & in_words)
+        keys = *kinds.keys.T, np.full(len(kinds), midr, np.uint64)
+        (before, firsts), (after, lasts) = self._before.number(*keys), self._after.number(*keys)
         pieces = [
-            self._before(*keys),
+            before.pick(firsts.take(ids)),
             *only(in_hex != 0, hexadecimal(packets.payload & in_hex)),
             *only(in_decimal != 0, decimal(packets.payload.view(np.int64))),
-            self._after(*keys),
+            after.pick(lasts.take(ids)),
         ]
-        texts = Texts.assemble(pieces, len(packets))
         if not self._repeats:
-            return texts.pick()
-        texts = Texts.join([self._previous, texts])
-        is_described = (packets.rule != RULES) & ~self._reserved(*keys[:2])
+            return pieces
+        texts = Texts.join([self._previous, Texts.assemble(pieces, len(packets))])
+        is_described = (packets.rule != RULES) & ~self._reserved(*keys[:2]).take(ids)
         numbers = np.arange(1, len(packets) + 1)
         latest = np.maximum.accumulate(numbers * is_described)
         self._previous = Texts(texts.data, texts.bounds[latest[-1] : latest[-1] + 2])
-        return texts.pick(np.where(packets.rule == RULES, numbers, latest))
+        return [texts.pick(np.where(packets.rule == RULES, numbers, latest))]

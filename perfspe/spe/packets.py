@@ -57,8 +57,8 @@ OTHER_COUNTERS = range(KNOWN_COUNTERS, 32)
 OTHER_ADDRESS_BIT = 62
 RESERVED_OPERATION_CLASS = 3
 
-TIMES_ONLY_WIDTH = 2
-"""A table of the presence marks and the timestamps alone."""
+SKIMMED = (Slot.PRESENT, Slot.TIMESTAMP, Slot.EVENTS, Slot.TOTAL)
+"""The rows of a table of records that are only counted."""
 
 _EXTENDED = range(0x20, 0x24)
 # After an extended header, any other byte keeps the empty rule, which is that of a bad byte.
@@ -129,11 +129,12 @@ def _rule(rule_index: int) -> Rule:
 
 
 @cache
-def rules(times_only: bool = False) -> bytes:
+def rules(skimming: bool = False) -> bytes:
     table = bytearray(protocol.RULES * protocol.RULE_BYTES)
     for index in (index for index in range(protocol.RULES) if index < 256 or index & 0xFF in _AFTER_EXTENDED):
         rule = _rule(index)
-        if times_only:
-            rule = rule._replace(slot=1 if rule.slot == Slot.TIMESTAMP else protocol.SLOTS - 1)
+        if skimming:
+            slot = SKIMMED.index(rule.slot) if rule.slot in SKIMMED else protocol.SLOTS - 1
+            rule = rule._replace(slot=slot)
         table[index * protocol.RULE_BYTES : index * protocol.RULE_BYTES + len(rule)] = rule
     return bytes(table)

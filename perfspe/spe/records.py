@@ -7,7 +7,7 @@ from perfspe.columns.batch import Batch, lazy
 from perfspe.spe import operations
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
-from perfspe.spe.packets import OTHER_COUNTERS, TIMES_ONLY_WIDTH, Slot, other_counter_slot
+from perfspe.spe.packets import OTHER_COUNTERS, SKIMMED, Slot, other_counter_slot
 
 ADDRESS_BITS = np.uint64((1 << 56) - 1)
 _TOP_BYTE = ~ADDRESS_BITS
@@ -16,11 +16,12 @@ _TOP_BY_STATE = np.array([_TOP_BYTE if state in (0b101, 0b110) else 0 for state 
 _SLOTS = {slot.name: slot.value for slot in Slot} | {
     f"counter{index}": other_counter_slot(index) for index in OTHER_COUNTERS
 }
+_SKIMMED_SLOTS = {slot.name: row for row, slot in enumerate(SKIMMED)}
 
 
 def batch_of(table: Column, count: int) -> Batch:
     """The first `count` records of a decoder's table."""
-    slots = {Slot.PRESENT.name: 0, Slot.TIMESTAMP.name: 1} if len(table) == TIMES_ONLY_WIDTH else _SLOTS
+    slots = _SKIMMED_SLOTS if len(table) == len(SKIMMED) else _SLOTS
     return Batch(count, lambda name: table[slots[name], :count])
 
 

@@ -24,44 +24,69 @@ AS_INTACT = {"quirks": 0, "load_op": -1, "store_op": -1, "stale_context": -1}
 """The columns that only an imitation of perf fills in, each with its value for an ordinary record."""
 
 
+class Landmark(NamedTuple):
+    """A place in a queue at which a record has just ended."""
+
+    offset: int
+    """How many of the queue's bytes lie before it."""
+    stretch: int
+    position: int
+    tick: int
+    """The greatest timestamp before it."""
+
+
+BEGINNING = Landmark(0, 0, 0, 0)
+
+
 class Mark(NamedTuple):
     opened: int
     position: int
     end: int
-    bytes_read: int
+    offset: int
     state: Column
 
 
 class Cursor:
-    def __init__(self, stretches: Sequence[Stretch], snapshots: bool, decoder: Decoder) -> None:
+    def __init__(
+        self, stretches: Sequence[Stretch], snapshots: bool, decoder: Decoder, start: Landmark
+    ) -> None:
         self._stretches = stretches
         self._snapshots = snapshots
-        self._decoder = decoder
-        self._opened = self._position = self._end = self.bytes_read = 0
+        self.decoder = decoder
+        self._opened = self._position = self._end = 0
+        self.offset = start.offset
+        self.stop: Landmark | None = None
+        """Reading ends with the first packet that reaches this."""
+        if start.offset:
+            self._opened, self._position = start.stretch + 1, start.position
+            self._end = stretches[start.stretch].end
 
     def mark(self) -> Mark:
-        return Mark(self._opened, self._position, self._end, self.bytes_read, self._decoder.state.copy())
+        return Mark(self._opened, self._position, self._end, self.offset, self.decoder.state.copy())
 
     def rewind(self, mark: Mark) -> None:
-        self._opened, self._position, self._end, self.bytes_read, self._decoder.state = mark
+        self._opened, self._position, self._end, self.offset, self.decoder.state = mark
 
-    def read(self, rows: int, times_only: bool = False) -> Batch:
+    def read(self, rows: int, skimming: bool = False) -> Batch:
         """About `rows` records, each with its `buffer`; none at the end."""
-        table, count = self._decoder.room(rows, times_only), 0
+        table, count = self.decoder.room(rows, skimming), 0
         buffers, counts = list[int](), list[int]()
-        while count < table.shape[1] and (self._position < self._end or self._open_next()):
+        while count < table.shape[1] and self._has_more():
             stretch, left = self._stretches[self._opened - 1], self._end - self._position
             wanted = min((table.shape[1] - count + 1) * _USUAL_RECORD_BYTES, left, _LONGEST_READ)
             # The last few bytes before a cut are read apart, since faults are expected in them.
-            is_at_cut = stretch.is_cut and left <= _USUAL_RECORD_BYTES
+            is_at_cut = stretch.is_cut and left <= LONGEST_PACKET + 1
             if stretch.is_cut and not is_at_cut:
                 wanted = min(wanted, left - 1)
+            if self.stop:
+                # A walk that is not final stops this far before the end of its data.
+                wanted = min(wanted, self.stop.offset - self.offset + LONGEST_PACKET)
             data = self._read(stretch, wanted)
-            with self._decoder.overlooking_faults() if is_at_cut else nullcontext():
-                used, filled = self._decoder.walk(data, self._position, wanted == left, table, count)
+            with self.decoder.overlooking_faults() if is_at_cut else nullcontext():
+                used, filled = self.decoder.walk(data, self._position, wanted == left, table, count)
             buffers.append(stretch.buffer)
             counts.append(filled - count)
-            self._position, self.bytes_read, count = self._position + used, self.bytes_read + used, filled
+            self._position, self.offset, count = self._position + used, self.offset + used, filled
         decoded = batch_of(table, count)
 
         def fetch(name: str) -> Column:
@@ -71,6 +96,14 @@ class Cursor:
 
         return Batch(count, fetch)
 
+    def _has_more(self) -> bool:
+        while self.stop is None or self.offset < self.stop.offset:
+            if self._position < self._end:
+                return True
+            if not self._open_next():
+                break
+        return False
+
     def _read(self, stretch: Stretch, size: int) -> bytes:
         data = stretch.source.read(self._position, size)
         if len(data) < size:
@@ -79,14 +112,14 @@ class Cursor:
 
     def _open_next(self) -> bool:
         if self._opened and self._stretches[self._opened - 1].is_cut:
-            with self._decoder.overlooking_faults():
-                self._decoder.interrupt(self._end)
+            with self.decoder.overlooking_faults():
+                self.decoder.interrupt(self._end)
         if self._snapshots or self._opened == len(self._stretches):
-            self._decoder.interrupt(self._end)
+            self.decoder.interrupt(self._end)
         if self._opened == len(self._stretches):
             return False
         if self._snapshots:
-            self._decoder.expect_fragment()
+            self.decoder.expect_fragment()
         stretch = self._stretches[self._opened]
         self._position, self._end, self._opened = stretch.start, stretch.end, self._opened + 1
         if stretch.new_from > stretch.start:
@@ -99,7 +132,7 @@ class Cursor:
         # A walk that is not final stops this far before the end of its data.
         size = min(stretch.new_from + LONGEST_PACKET, stretch.end) - self._position
         data = self._read(stretch, size).ljust(stretch.new_from + LONGEST_PACKET - self._position, b"\0")
-        with self._decoder.overlooking_faults():
-            used, _ = self._decoder.walk(data, self._position, False, self._decoder.room(len(data)), 0)
+        with self.decoder.overlooking_faults():
+            used, _ = self.decoder.walk(data, self._position, False, self.decoder.room(len(data)), 0)
         self._position = min(self._position + used, stretch.end)
-        self.bytes_read += self._position - stretch.start
+        self.offset += self._position - stretch.start

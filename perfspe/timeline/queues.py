@@ -1,14 +1,13 @@
 """Turns the trace buffers into one queue for each CPU or thread, and streams their records."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain, compress, zip_longest
+from itertools import chain
 
 import numpy as np
 
 from perfspe.arrays import Column, Mask
-from perfspe.columns.ahead import ahead
 from perfspe.columns.batch import Batch, counting
 from perfspe.columns.history import LATEST
 from perfspe.columns.merge import Stream, merge
@@ -18,7 +17,7 @@ from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.quirks import Quirk
 from perfspe.spe.decoder import Decoder, Faults
 from perfspe.spe.packets import Slot
-from perfspe.timeline.cursor import Cursor
+from perfspe.timeline.cursor import BEGINNING, Cursor, Landmark
 from perfspe.timeline.fragments import damaged_queue, empty_record, with_stale_contexts
 from perfspe.timeline.stretches import Stretch, stretches_of
 
@@ -27,9 +26,8 @@ BATCH_ROWS = 1 << 15
 # The merge holds up to three slices of every queue, so slices shrink as queues multiply.
 _SLICE_ROWS_IN_ALL = 1 << 18
 _SHORTEST_SLICE = 32
-_WORKERS = 2
-# A worker goes on past slices that hold nothing wanted, but reports now and then.
-_EMPTY_SLICES_AT_ONCE = 4
+# A little more than lies between two landmarks.
+_ROWS_PAST_THE_STOP = 300
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,9 @@ class Reading:
     ordered: bool = True
     every: int = 1
     """Keep only each Nth record of a queue."""
-    cpus: Callable[[Column], Mask] | None = None
     ticks: Callable[[Column], Mask] | None = None
     other_counters: bool = False
+    may_skim: bool = True
 
 
 @dataclass
@@ -58,10 +56,27 @@ class QueueCounts:
     last_tick: int = 0
     faults: Faults = Faults()  # noqa: RUF009
     bytes_read: int = 0
+    is_seamless: bool = True
+    """Whether the landmark at which it stopped was true."""
+
+    def merge(self, other: "QueueCounts") -> None:
+        """Adds another part of the same queue."""
+        self.records += other.records
+        self.present |= other.present
+        self.events |= other.events
+        self.most_latency = max(self.most_latency, other.most_latency)
+        self.first_tick = min(filter(None, (self.first_tick, other.first_tick)), default=0)
+        self.last_tick = max(self.last_tick, other.last_tick)
+        self.faults += other.faults
+        self.bytes_read += other.bytes_read
+        self.is_seamless &= other.is_seamless
 
 
 @dataclass(frozen=True, eq=False)
 class Queue:
+    """The trace of one CPU or thread, or the part of it from `start` to `stop`."""
+
+    number: int
     file: PerfFile
     stretches: tuple[Stretch, ...]
     snapshots: bool
@@ -71,18 +86,52 @@ class Queue:
     quirks: frozenset[Quirk] = frozenset()
     """Those of perf's mistakes in reading a queue that apply to this one."""
     first_merge_time: int = 0
+    start: Landmark = BEGINNING
+    stop: Landmark | None = None
+    merge_times: tuple[int, int | None] | None = None
+    """If set, the part gives the records from the first of these up to the second, even past `stop`."""
+    given_until: Landmark | None = None
+    """The records before this are counted, but not given."""
+
+    @property
+    def bytes_to_read(self) -> int:
+        return (self.stop.offset if self.stop else self.size) - self.start.offset
 
     def slices(self, rows: int, reading: Reading, tally: QueueCounts) -> Stream:
         """Yields records with their `buffer` and `merge_time`: the greatest timestamp so far in the queue."""
-        batches = (
-            self._decode_like_perf(rows, reading, tally)
-            if self.quirks
-            else self._decode(rows, reading, tally)
-        )
-        for number, batch in enumerate(batches):
+        stream = self._part(rows, reading, tally)
+        return _clipped(stream, *self.merge_times) if self.merge_times else stream
+
+    def _part(self, rows: int, reading: Reading, tally: QueueCounts) -> Stream:
+        cursor = Cursor(self.stretches, self.snapshots, Decoder(reading.other_counters), self.start)
+        tally.last_tick = self.start.tick
+        if self.given_until:
+            cursor.stop = self.given_until
+            deque(self._slices(cursor, rows, reading, tally), maxlen=0)
+        cursor.stop = self.stop
+        yield from self._slices(cursor, rows, reading, tally)
+        if not self.stop:
+            return
+        has_arrived = (cursor.offset, tally.last_tick) == (self.stop.offset, self.stop.tick)
+        tally.is_seamless = has_arrived and cursor.decoder.is_between_records
+        if self.merge_times and (high := self.merge_times[1]) is not None:
+            # The next part counts these.
+            cursor.stop, uncounted = None, QueueCounts(last_tick=tally.last_tick)
+            for step in self._slices(
+                cursor, _ROWS_PAST_THE_STOP, replace(reading, may_skim=False), uncounted
+            ):
+                yield step
+                if uncounted.last_tick >= high:
+                    return
+
+    def _slices(self, cursor: Cursor, rows: int, reading: Reading, tally: QueueCounts) -> Stream:
+        batches = (self._decode_like_perf if self.quirks else self._decode)(cursor, rows, reading, tally)
+        for batch in batches:
             ticks, seen, start = batch[Slot.TIMESTAMP.name], tally.records, tally.last_tick
             tally.records += len(batch)
             tally.present |= int(np.bitwise_or.reduce(batch[Slot.PRESENT.name]))
+            tally.events |= int(np.bitwise_or.reduce(batch[Slot.EVENTS.name]))
+            tally.most_latency = max(tally.most_latency, int(batch[Slot.TOTAL.name].max()))
             tally.last_tick = min(max(start, int(ticks.max())), LATEST - 1)
             earliest = int(ticks.min()) or int(ticks[ticks != 0].min(initial=tally.last_tick))
             tally.first_tick = min(tally.first_tick or earliest, earliest)
@@ -92,11 +141,8 @@ class Queue:
                 counted = (counting(len(batch)) + (seen + 1)) % reading.every == 0
                 wanted = counted if wanted is None else wanted & counted
             if wanted is not None and not wanted.any():
-                if number % _EMPTY_SLICES_AT_ONCE == 0:
-                    yield Batch(0, _nothing), horizon
+                yield Batch(0, _nothing), horizon
                 continue
-            tally.events |= int(np.bitwise_or.reduce(batch[Slot.EVENTS.name]))
-            tally.most_latency = max(tally.most_latency, int(batch[Slot.TOTAL.name].max()))
             batch["merge_time"] = _merge_times(ticks, start, tally.last_tick)
             if self.first_merge_time > start:
                 is_late = batch["merge_time"] < self.first_merge_time
@@ -104,34 +150,41 @@ class Queue:
                 batch["merge_time"] = np.maximum(batch["merge_time"], self.first_merge_time)
             yield (batch if wanted is None or wanted.all() else batch.take(np.flatnonzero(wanted)), horizon)
 
-    def _decode_like_perf(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
+    def _decode_like_perf(
+        self, cursor: Cursor, rows: int, reading: Reading, tally: QueueCounts
+    ) -> Iterator[Batch]:
         if Quirk.DAMAGED_RECORDS in self.quirks:
             batches = damaged_queue(self.stretches, rows, self.file.has_times)
         else:
-            batches = self._decode(rows, replace(reading, ticks=None), tally)
+            batches = self._decode(cursor, rows, replace(reading, may_skim=False), tally)
         if Quirk.TIMELESS_ZERO_SAMPLE in self.quirks:
             batches = chain([empty_record(self.stretches[0].buffer)], batches)
         return with_stale_contexts(batches) if Quirk.STALE_CONTEXT in self.quirks else batches
 
-    def _decode(self, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
-        """Outside a time window only the timestamps are decoded, until a slice has one that is wanted."""
-        decoder = Decoder(reading.other_counters)
-        cursor = Cursor(self.stretches, self.snapshots, decoder)
-        skimming, rows_owed = False, 0
+    def _decode(self, cursor: Cursor, rows: int, reading: Reading, tally: QueueCounts) -> Iterator[Batch]:
+        """Outside a time window only what is counted is decoded, until a slice has a time that is wanted."""
+        wanted = reading.ticks if reading.may_skim else None
+        skimming, rows_owed = wanted is not None, 0
         while True:
             mark = cursor.mark() if skimming else None
-            batch = cursor.read(BATCH_ROWS if skimming else rows, times_only=skimming)
-            is_wanted = not reading.ticks or not len(batch) or reading.ticks(batch[Slot.TIMESTAMP.name]).any()
+            batch = cursor.read(BATCH_ROWS if skimming else rows, skimming)
+            is_wanted = not wanted or not len(batch) or wanted(batch[Slot.TIMESTAMP.name]).any()
             if mark and is_wanted and len(batch):
                 cursor.rewind(mark)
                 skimming, rows_owed = False, len(batch)
                 continue
-            tally.faults, tally.bytes_read = decoder.faults, cursor.bytes_read
+            tally.faults, tally.bytes_read = cursor.decoder.faults, cursor.offset - self.start.offset
             if not len(batch):
                 return
             rows_owed -= len(batch)
             skimming = not is_wanted and rows_owed <= 0
             yield batch
+
+
+def _clipped(stream: Stream, low: int, high: int | None) -> Stream:
+    for batch, horizon in stream:
+        start, stop = batch["merge_time"].searchsorted([low, LATEST if high is None else high]).tolist()
+        yield batch if stop - start == len(batch) else batch.slice(start, stop), horizon
 
 
 def _merge_times(ticks: Column, start: int, end: int) -> Column:
@@ -157,11 +210,12 @@ def make_queues(file: PerfFile) -> tuple[Queue, ...]:
         reason = f"{len(starts):,} trace queues are past the limit of {MOST_QUEUES:,}"
         raise CaptureError(file.name, reason, int(table["offset"][order[starts[MOST_QUEUES]]]))
     snapshots = is_snapshot(file)
-    queues = []
+    queues = list[Queue]()
     for buffers in np.split(order, starts)[1:]:
         cpu, tid = table[["cpu", "tid"]][buffers[0]].item()
         queues.append(
             Queue(
+                len(queues),
                 file,
                 stretches_of(file, buffers, snapshots),
                 snapshots,
@@ -182,29 +236,20 @@ def read_queues(
 ) -> Iterator[Batch]:
     """The records of the queues: merged by merge time if `timed` and ordered, else queue after queue."""
     pairs = list(zip(queues, counts, strict=True))
-    if reading.cpus:
-        pairs = list(compress(pairs, reading.cpus(np.array([queue.cpu for queue in queues], np.int64))))
-    total = sum(queue.size for queue, _ in pairs)
-    workers = ThreadPoolExecutor(_WORKERS)
+    done, total = 0, sum(queue.bytes_to_read for queue in queues)
 
-    def report(stream: Stream) -> Stream:
-        for count, step in enumerate(stream):
-            if progress and (count % 8 == 0 or not len(step[0])):
-                progress(sum(own.bytes_read for own in counts), total)
+    def reported(queue: Queue, rows: int, own: QueueCounts) -> Stream:
+        nonlocal done
+        before = 0
+        for step in queue.slices(rows, reading, own):
+            done, before = done + own.bytes_read - before, own.bytes_read
+            if progress:
+                progress(done, total)
             yield step
 
-    try:
-        if timed and reading.ordered:
-            rows = min(max(_SLICE_ROWS_IN_ALL // max(len(pairs), 1), _SHORTEST_SLICE), BATCH_ROWS)
-            streams = [report(ahead(queue.slices(rows, reading, own), workers)) for queue, own in pairs]
-            yield from merge(streams, BATCH_ROWS)
-        else:
-            lanes = [pairs] if reading.ordered else [pairs[lane::_WORKERS] for lane in range(_WORKERS)]
-            chained = (
-                chain.from_iterable(queue.slices(BATCH_ROWS, reading, own) for queue, own in lane)
-                for lane in lanes
-            )
-            for steps in zip_longest(*[report(ahead(stream, workers)) for stream in chained]):
-                yield from (step[0] for step in steps if step and len(step[0]))
-    finally:
-        workers.shutdown(cancel_futures=True)
+    if timed and reading.ordered:
+        rows = min(max(_SLICE_ROWS_IN_ALL // max(len(pairs), 1), _SHORTEST_SLICE), BATCH_ROWS)
+        yield from merge([reported(queue, rows, own) for queue, own in pairs], BATCH_ROWS)
+    else:
+        for queue, own in pairs:
+            yield from (batch for batch, _ in reported(queue, BATCH_ROWS, own) if len(batch))

@@ -39,7 +39,7 @@ def expected_samples(
     scan: Scan, itrace: Itrace, fields: tuple[str, ...], call_chains: bool
 ) -> Iterator[Block]:
     """The text is `script`'s own. A second pass, in step with it, tells what lies behind each sample."""
-    script = Script(FieldList(fields), TimeFormat(nanoseconds=True), call_chains, reads_ahead=False)
+    script = Script(FieldList(fields), TimeFormat(nanoseconds=True), call_chains)
     has_chains = any(Sample.CALLCHAIN in event.sample_type for event in scan.file.events)
     names = b"|".join(re.escape(name.encode()) for name in scan.event_names(itrace))
     event = re.compile(rb"(?:%s): " % names) if has_chains or "srcline" in fields else None

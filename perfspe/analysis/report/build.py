@@ -1,20 +1,19 @@
 """`perf report`: each event's samples, grouped by the sort keys and ranked by overhead."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.report.entries import Entries, ReportMode
+from perfspe.analysis.report.entries import ReportMode
 from perfspe.analysis.report.keys import DEFAULT_SORT, SortKey, parse_sort_keys
 from perfspe.analysis.report.tally import Crossings, Tally, joint_rank, key_values
 from perfspe.arrays import Column
-from perfspe.capture.scan import Scan
-from perfspe.columns.ahead import overlapped
+from perfspe.capture.parallel import gather
+from perfspe.capture.scan import Scan, Wanted
 from perfspe.columns.batch import stable_order
 from perfspe.columns.table import Table, Type, Values
 from perfspe.errors import MissingDataError, OptionError
@@ -84,22 +83,12 @@ def build_report(scan: Scan, query: Query) -> Report:
     itrace = _choose_itrace(scan, query, mode)
     names = scan.event_names(itrace)
     parallelism = Parallelism(scan.file) if query.wall_time else None
-    tally = Tally(scan, keys, len(names), parallelism if parallelism and parallelism.varies else None)
-    counters = any(FIELDS[key.name].counter_mark for key in keys if key.name in FIELDS)
-    batches = chain(
-        scan.recorded_samples(by_name=False),
-        scan.spe_samples(
-            itrace, tally.needs_order, by_name=False, other_counters=counters, tally=query.estimates
-        ),
+    make = partial(
+        Tally, scan, keys, mode, itrace, parallelism if parallelism and parallelism.varies else None
     )
-    for counted in overlapped(tally.columns(Entries(samples, mode)) for samples in batches):
-        tally.add(counted)
-    with ThreadPoolExecutor(1) as worker:
-        summing = worker.submit(tally.crossings)
-        if query.top is None and not query.percent_limit and not scan.name_filter:
-            # Every row will be shown, so its symbol can be demangled while the sums are made.
-            tally.name_symbols()
-        cells = summing.result()
+    counters = any(FIELDS[key.name].counter_mark for key in keys if key.name in FIELDS)
+    wanted = Wanted(itrace.period, by_name=False, other_counters=counters, tally=query.estimates)
+    cells = _tallied(scan, make, wanted if itrace.groups else None).crossings()
     groups = [
         (name, events)
         for name, events in _event_groups(scan, len(names), query.grouped)
@@ -114,7 +103,11 @@ def build_report(scan: Scan, query: Query) -> Report:
     ]
     rank, sections, start = joint_rank(valued), [], 0
     for (group, events), rows in zip(groups, chosen, strict=True):
-        order = stable_order(rank[start : start + len(rows.cells)])
+        alike = rank[start : start + len(rows.cells)]
+        order = stable_order(alike)
+        # Rows that read alike differ only in their sums, and must not stay in order of appearance.
+        if (np.diff(alike[order]) == 0).any():
+            order = np.lexsort((*-rows.sums["entries"], alike))
         for values in (*rows.sums.get("wall", np.zeros(0))[::-1], *rows.sums["period"][::-1]):
             order = order[stable_order(-values[order])]
         order = order[: query.top]
@@ -135,6 +128,18 @@ def build_report(scan: Scan, query: Query) -> Report:
         sections.append(EventTable([names[event] for event in events], group, table, rooms, sums, totals))
         start += len(rows.cells)
     return Report(mode, sort, keys, itrace, sections)
+
+
+def _tallied(scan: Scan, make: Callable[[], Tally], wanted: Wanted | None) -> Tally:
+    tally = make()
+    for samples in scan.recorded_samples(by_name=False):
+        tally.add_samples(samples)
+    if wanted and tally.needs_order:
+        for rows in scan.records(**asdict(wanted)):
+            tally.add(rows)
+    elif wanted:
+        tally.merge(gather(scan, make, wanted))
+    return tally
 
 
 def _choose_keys(scan: Scan, query: Query) -> tuple[ReportMode, str, list[SortKey]]:

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.report.entries import Entries
+from perfspe.analysis.report.entries import Entries, ReportMode
 from perfspe.analysis.report.keys import SortKey
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
-from perfspe.columns.batch import distinct
 from perfspe.columns.numbering import Catalog, Numbering, with_room, words
 from perfspe.quirks import Quirk
+from perfspe.samples.itrace import Itrace
 from perfspe.samples.machine import Machine
-from perfspe.samples.synthesis import set_bits
+from perfspe.samples.rows import SpeRows
+from perfspe.samples.synthesis import Samples, Synthesizer, set_bits
 from perfspe.timeline.parallelism import Parallelism
 
 # perf leaves out its Latency column when one thread was running in this many of the samples.
@@ -34,11 +35,6 @@ class Crossings(NamedTuple):
     """By event: the same sums, and `samples`."""
 
 
-class Counted(NamedTuple):
-    keys: dict[str, Column]
-    sums: dict[str, Column | int]
-
-
 class KeyValues(NamedTuple):
     """The distinct values of one sort key. `ids` says which of them each crossing has."""
 
@@ -51,10 +47,19 @@ class KeyValues(NamedTuple):
 class Tally:
     """Groups by every column of every key. Those that perf does not tell apart are joined at the end."""
 
-    def __init__(self, scan: Scan, keys: list[SortKey], events: int, parallelism: Parallelism | None) -> None:
+    def __init__(
+        self,
+        scan: Scan,
+        keys: list[SortKey],
+        mode: ReportMode,
+        itrace: Itrace,
+        parallelism: Parallelism | None,
+    ) -> None:
         self._scan = scan
         self._keys = keys
-        self._events = events
+        self._mode = mode
+        self._synthesize = Synthesizer(itrace)
+        self._events = len(scan.event_names(itrace))
         self._parallelism = parallelism
         self._groups = GroupBy("kind")
         self._entries = 0
@@ -65,22 +70,25 @@ class Tally:
         """An imitated row takes values from its first and its latest sample."""
         return bool(self._scan.machine.imitation.quirks)
 
-    def columns(self, entries: Entries) -> Counted:
-        """Looks up threads and symbols. It touches nothing that `add` does, so the two can overlap."""
+    def add(self, rows: SpeRows) -> None:
+        if len((samples := self._synthesize(rows)).rows):
+            self.add_samples(samples)
+
+    def add_samples(self, samples: Samples) -> None:
+        entries = Entries(samples, self._mode)
         is_hidden = ~self._scan.keeps_names(entries.rows) if self._scan.name_filter else 0
         keys = {"kind": entries.events * 2 + is_hidden}
         for key in self._keys:
             for part, columns in key.columns(entries)._asdict().items():
                 keys |= {f"{key.name} {part} {number}": words(own) for number, own in enumerate(columns)}
         sums = {"entries": 1, "period": entries.period, "samples": entries.starts_sample}
-        return Counted(keys, sums | (entries.wall_time(self._parallelism) if self._parallelism else {}))
-
-    def add(self, counted: Counted) -> None:
+        if self._parallelism:
+            sums |= entries.wall_time(self._parallelism)
         if not len(self._groups):
-            self._groups = GroupBy(*counted.keys)
-        start, self._entries = self._entries, self._entries + len(counted.keys["kind"])
+            self._groups = GroupBy(*keys)
+        start, self._entries = self._entries, self._entries + len(keys["kind"])
         first = {"position": np.arange(start, self._entries)} if self.needs_order else {}
-        ids = self._groups.add(list(counted.keys.values()), first, **counted.sums)
+        ids = self._groups.add(list(keys.values()), first, **sums)
         if self.needs_order:
             self._latest = with_room(self._latest, len(self._groups))
             np.maximum.at(self._latest, ids, first["position"])
@@ -91,11 +99,6 @@ class Tally:
             self._groups = other._groups
         elif len(other._groups):
             self._groups.merge(other._groups)
-
-    def name_symbols(self) -> None:
-        for column in self._part("sym", "identity")[:1]:
-            for symbol in distinct(column).tolist():
-                self._scan.machine.locator.symbol_name(symbol)
 
     def _part(self, key: str, *parts: str) -> list[Column]:
         starts = tuple(f"{key} {part} " for part in parts)

@@ -1,6 +1,8 @@
 """The packet dump: a line for each record of the container, and for each SPE packet."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import nullcontext
+from itertools import count
 
 import numpy as np
 
@@ -17,26 +19,37 @@ from perfspe.perfdata.sideband import SideBandParser
 from perfspe.perfdata.source import InputFile
 from perfspe.render.perf.sideband import describe
 from perfspe.spe.packet_text import Packets, PacketSpeller
+from perfspe.workers.relay import relayed
 
-_BYTES_AT_ONCE = 1 << 17
+_BYTES_AT_ONCE = 1 << 16
 _BYTE_TEXTS = np.frombuffer(b"".join(b" %02x" % byte for byte in range(256)), "V3")
 
 
-def dump_text(capture: OpenCapture, progress: Progress | None = None) -> Iterator[Bytes]:
-    file, speller = capture.file, PacketSpeller(capture.machine.imitation)
+def dump_text(capture: OpenCapture, progress: Progress | None = None, workers: int = 1) -> Iterator[Bytes]:
+    """A block is valid only until the next is asked for."""
+    file, machine, speller = capture.file, capture.machine, PacketSpeller(capture.machine.imitation)
+    table = file.tables[Record.AUXTRACE]
+    shown = table[capture.keeps_cpu(table["cpu"])][["source", "payload", "size", "cpu"]].tolist()
+
+    def buffer_text(number: int) -> Generator[Bytes, None, None]:
+        source, start, size, cpu = shown[number]
+        return _packets(speller, file.sources[source], start, size, machine.cpu(cpu).midr)
+
     if file.raw:
-        yield from _packets(speller, file.source, 0, file.source.size, capture.machine.cpu(-1).midr)
-    for chunk in file.chunks(DamageLog(), progress):
-        lines, buffers = _record_lines(capture, chunk)
-        done = 0
-        for buffer in buffers if capture.machine.has_spe else ():
-            row, cpu = int(buffer["order"]), int(buffer["cpu"])
-            if capture.keeps_cpu(np.array([cpu]))[0]:
+        yield from _packets(speller, file.source, 0, file.source.size, machine.cpu(-1).midr)
+        return
+    with relayed(buffer_text, len(shown), workers) if workers > 1 else nullcontext(buffer_text) as text_of:
+        numbers = count()
+        for chunk in file.chunks(DamageLog(), progress):
+            lines, buffers = _record_lines(capture, chunk)
+            done = 0
+            for row in (
+                buffers["order"][capture.keeps_cpu(buffers["cpu"])].tolist() if machine.has_spe else ()
+            ):
                 yield "".join(lines[done : row + 1]).encode()
                 done = row + 1
-                midr = capture.machine.cpu(cpu).midr
-                yield from _packets(speller, chunk.source, int(buffer["payload"]), int(buffer["size"]), midr)
-        yield "".join(lines[done:]).encode()
+                yield from text_of(next(numbers))
+            yield "".join(lines[done:]).encode()
 
 
 def _record_lines(capture: OpenCapture, chunk: Chunk) -> tuple[list[str], Column]:
@@ -66,7 +79,9 @@ def _record_lines(capture: OpenCapture, chunk: Chunk) -> tuple[list[str], Column
     return ["{} {} {:#x} [{:#x}]: {}\n".format(*row) for row in rows], tables[Record.AUXTRACE]
 
 
-def _packets(speller: PacketSpeller, source: InputFile, start: int, size: int, midr: int) -> Iterator[Bytes]:
+def _packets(
+    speller: PacketSpeller, source: InputFile, start: int, size: int, midr: int
+) -> Generator[Bytes, None, None]:
     yield f".\n. ... ARM SPE data: size {f'{size:#x}' if size else 0} bytes\n".encode()
     done = 0
     speller.start_buffer()
@@ -79,7 +94,12 @@ def _packets(speller: PacketSpeller, source: InputFile, start: int, size: int, m
         )
         pieces = [
             *(literal(".  "), hexadecimal(packets.bounds[:-1] + done, 8, "0"), literal(": ")),
-            *(in_hex.pick(width=-3 * LONGEST_PACKET), literal(" "), speller(packets, midr), literal("\n")),
+            *(
+                in_hex.pick(width=-3 * LONGEST_PACKET),
+                literal(" "),
+                *speller.pieces(packets, midr),
+                literal("\n"),
+            ),
         ]
         yield Texts.assemble(pieces, len(packets)).data
         done += int(packets.bounds[-1])

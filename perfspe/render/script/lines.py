@@ -11,7 +11,6 @@ import numpy as np
 from perfspe.analysis.streams import Streams
 from perfspe.arrays import Column
 from perfspe.capture.opened import OpenCapture
-from perfspe.columns.ahead import overlapped
 from perfspe.columns.batch import Batch
 from perfspe.columns.lines import Piece, Texts, literal, only
 from perfspe.columns.merge import in_order, merge
@@ -49,8 +48,6 @@ class Script:
     call_chains: bool = True
     table_header: bool = False
     inline: bool = False
-    reads_ahead: bool = True
-    """Use a second thread, which leaves the scan free for nothing else until the text has ended."""
 
 
 def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
@@ -70,9 +67,10 @@ def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
     if streams.side_band:
         describe_rows = partial(_side_band_block, LineStart(machine, time_format), fields)
         streams_of_blocks.insert(0, map(describe_rows, streams.side_band))
-    if script.reads_ahead and len(streams_of_blocks) == 1:
-        streams_of_blocks = [overlapped(streams_of_blocks[0])]
-    text = _interleave(streams_of_blocks)
+    if streams.on_all_cores:
+        text = streams.on_all_cores(lambda samples: Texts.assemble(layout.pieces(samples), len(samples)).data)
+    else:
+        text = _interleave(streams_of_blocks)
     yield from pad_data_src(text) if any("data_src" in own for own in fields) else text
 
 

@@ -1,0 +1,200 @@
+"""A pass of a scan, spread over processes. Its results and counts are those that one process would give.
+
+A share starts at landmarks, which are guesses. The reader of the share before checks them, and where one
+was wrong the work is done without it.
+"""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Protocol, Self, TypeVar, cast
+
+from perfspe.capture.counts import Selection, ShareCounts
+from perfspe.capture.scan import Scan, Wanted
+from perfspe.loops.protocol import Bytes
+from perfspe.perfdata.file import Progress
+from perfspe.samples.rows import SpeRows
+from perfspe.timeline.queues import Queue, QueueCounts
+from perfspe.timeline.shares import SharesByQueue, SharesByTime, opening, unordered_shares
+from perfspe.workers.cpus import usable_cpus
+from perfspe.workers.crew import can_fork
+
+BYTES_PER_WORKER = 16 << 20
+"""Less trace than this does not pay for a process."""
+_SHARES_PER_WORKER = 16
+_WARM_UP_BYTES = 1 << 20
+_LONGEST_SHARE = 32 << 20
+_SHORTEST_SHARE = 1 << 20
+_SHARE_OF_UNKNOWN_OUTPUT = 4 << 20
+_EVERYTHING = Wanted()
+
+
+class Aggregate(Protocol):
+    """Records may be dealt out to several, which are then merged. The order changes no result."""
+
+    def add(self, rows: SpeRows) -> None: ...
+
+    def merge(self, other: Self) -> None: ...
+
+
+A = TypeVar("A", bound=Aggregate)
+
+
+def worker_count(scan: Scan, size: int) -> int:
+    """How many processes should share `size` bytes of trace."""
+    options = scan.capture.options
+    if size < 2 * BYTES_PER_WORKER or not can_fork():
+        return 1
+    # A pipe can be read only once.
+    if not all(os.path.isfile(path) for path in (options.paths.kallsyms, options.paths.vmlinux) if path):
+        return 1
+    return min(options.jobs or usable_cpus(), size // BYTES_PER_WORKER)
+
+
+def _plan(scan: Scan) -> tuple[list[Queue], int, int]:
+    """The queues to read, their size, and the number of processes."""
+    queues = scan.chosen(scan.queues)
+    size = sum(queue.size for queue in queues)
+    # perf's mistakes carry over from record to record.
+    return queues, size, 1 if scan.machine.imitation.quirks else worker_count(scan, size)
+
+
+def is_spread(scan: Scan) -> bool:
+    """Whether a pass would start workers."""
+    return _plan(scan)[2] > 1
+
+
+def _rows(
+    scan: Scan,
+    share: Sequence[Queue],
+    wanted: Wanted,
+    ordered: bool,
+    met: ShareCounts,
+    progress: Progress | None,
+) -> Iterator[SpeRows]:
+    """Adds to `met` once it has given the last."""
+    counts = [QueueCounts() for _ in share]
+    yield from scan.read(share, counts, ordered, wanted, met.selection, progress)
+    met.add(share, counts)
+
+
+def _with_notes(scan: Scan, met: ShareCounts) -> ShareCounts:
+    met.notes = replace(scan.counts.notes, has_streamed=True, binaries=scan.binary_warnings())
+    return met
+
+
+def _report(scan: Scan, size: int, done: int) -> None:
+    if scan.progress:
+        scan.progress(done, size)
+
+
+@dataclass
+class _Subtotal:
+    aggregates: list[Aggregate]
+    met: ShareCounts
+
+    def merge(self, other: "_Subtotal") -> None:
+        self.met.merge(other.met)
+        for own, theirs in zip(self.aggregates, other.aggregates, strict=True):
+            own.merge(theirs)
+
+
+def gather(scan: Scan, make: Callable[[], A], wanted: Wanted = _EVERYTHING) -> A:
+    """An aggregate that holds every record."""
+    return cast(A, gather_all(scan, [make], wanted)[0])
+
+
+def gather_all(scan: Scan, makers: Sequence[Callable[[], Aggregate]], wanted: Wanted) -> list[Aggregate]:
+    queues, size, workers = _plan(scan)
+    if workers == 1:
+        return _filled(makers, scan.records(False, **asdict(wanted)))
+    from perfspe.workers.pool import MOST_TASKS, pooled
+
+    def work(shares: list[list[Queue]], tasks: Iterator[int], report: Callable[[int], None]) -> _Subtotal:
+        met = ShareCounts(Selection(wanted.every))
+        batches = chain.from_iterable(
+            _rows(scan, shares[task], wanted, False, met, lambda done, _: report(met.bytes_read + done))
+            for task in tasks
+        )
+        return _Subtotal(_filled(makers, batches), _with_notes(scan, met))
+
+    def total_of(longest: int) -> _Subtotal:
+        share_size = size // min(workers * _SHARES_PER_WORKER, MOST_TASKS // 2) + 1
+        shares = unordered_shares(queues, share_size, longest)
+        processes = min(workers, len(shares))
+        return pooled(partial(work, shares), len(shares), processes, partial(_report, scan, size))
+
+    # What the first records need, such as symbol tables, is then loaded once and shared.
+    _filled(makers, _rows(scan, [opening(queues[0], _WARM_UP_BYTES)], wanted, False, ShareCounts(), None))
+    # Each Nth record of a queue is known only to one who has counted from its start.
+    total = total_of(size // (4 * workers) if wanted.every == 1 else size)
+    if not total.met.is_seamless:
+        del total
+        total = total_of(size)
+    scan.counts.add_pass(total.met)
+    if wanted.tally:
+        scan.counts.selection = total.met.selection
+    return total.aggregates
+
+
+def _filled(makers: Sequence[Callable[[], Aggregate]], batches: Iterable[SpeRows]) -> list[Aggregate]:
+    aggregates = [make() for make in makers]
+    for rows in batches:
+        for aggregate in aggregates:
+            aggregate.add(rows)
+    return aggregates
+
+
+def survey(scan: Scan) -> None:
+    """As `Scan.survey`, but on every core unless a filter is in force."""
+    if not scan.is_surveyed and not scan.filters.in_force() and is_spread(scan):
+        gather_all(scan, [], _EVERYTHING)
+    scan.survey()
+
+
+def formatted(
+    scan: Scan, format_rows: Callable[[SpeRows], Iterable[Bytes]], wanted: Wanted = _EVERYTHING
+) -> Iterator[Bytes]:
+    """The records in order, as bytes. A block is valid only until the next is asked for."""
+    queues, size, workers = _plan(scan)
+    if workers == 1 or wanted.every > 1:
+        yield from chain.from_iterable(map(format_rows, scan.records(**asdict(wanted))))
+        return
+    from perfspe.workers.relay import RING_BYTES, relayed
+
+    written = 0
+
+    def work(share: Sequence[Queue], progress: Progress | None = None) -> Generator[Bytes, None, ShareCounts]:
+        nonlocal written
+        met = ShareCounts()
+        for block in chain.from_iterable(map(format_rows, _rows(scan, share, wanted, True, met, progress))):
+            written += len(block)
+            yield block
+        return _with_notes(scan, met)
+
+    shares = (
+        SharesByQueue(queues, _WARM_UP_BYTES)
+        if scan.machine.timeless
+        else SharesByTime(queues, _WARM_UP_BYTES, scan.tick_filter)
+    )
+    # The first share is read here: its output comes at once, and tells how long a share may be.
+    total, number = ShareCounts(), 0
+    met = yield from work(shares.share(0))
+    if met.is_seamless:
+        longest = min(_LONGEST_SHARE, size // (workers * _SHARES_PER_WORKER // 2) + 1)
+        fitting = RING_BYTES // 2 * met.bytes_read // written if written else _SHARE_OF_UNKNOWN_OUTPUT
+        shares.divide(min(max(fitting, _SHORTEST_SHARE), longest), longest)
+        with relayed(lambda task: work(shares.share(task + 1)), len(shares) - 1, workers) as from_worker:
+            while met.is_seamless and number + 1 < len(shares):
+                total.merge(met)
+                _report(scan, size, total.bytes_read)
+                met = yield from from_worker(number)
+                number += 1
+    if not met.is_seamless:
+        met = yield from work(
+            shares.after(number), lambda done, _: _report(scan, size, total.bytes_read + done)
+        )
+    total.merge(met)
+    scan.counts.add_pass(total)

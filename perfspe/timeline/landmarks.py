@@ -1,0 +1,67 @@
+"""Guesses places in a queue at which reading can start, without reading what lies before them."""
+
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+import numpy as np
+
+from perfspe.columns.history import LATEST
+from perfspe.loops.protocol import LONGEST_PACKET
+from perfspe.spe.decoder import Decoder
+from perfspe.spe.packets import SKIMMED, Slot
+from perfspe.timeline.cursor import BEGINNING, Landmark
+from perfspe.timeline.queues import Queue
+
+SPACING = 1 << 14
+_RUN_UP_BYTES = 1 << 11
+_RUN_UP_RECORDS = 12
+_TIMESTAMPS = SKIMMED.index(Slot.TIMESTAMP)
+
+
+class Landmarks:
+    """There is one for every `SPACING` bytes. Each is found by decoding a few records, when it is needed."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._stretches = queue.stretches
+        self._offsets = [0, *accumulate(own.end - own.start for own in queue.stretches)]
+        self._found = {0: BEGINNING}
+
+    def near(self, offset: int) -> Landmark:
+        return self._numbered(offset // SPACING)
+
+    def before(self, tick: int) -> Landmark:
+        """A late one whose own tick is lower. A higher `tick` never gives an earlier one."""
+        numbers = range(self._offsets[-1] // SPACING + 1)
+        return self._numbered(bisect_left(numbers, tick, 1, key=lambda own: self._numbered(own).tick) - 1)
+
+    def _numbered(self, number: int) -> Landmark:
+        """Where no record can be made out, the landmark before stands in."""
+        nearest = number
+        while not (found := self._found.get(nearest) or self._probe(nearest * SPACING)):
+            nearest -= 1
+        for own in range(nearest, number + 1):
+            self._found[own] = found
+        return found
+
+    def _probe(self, offset: int) -> Landmark | None:
+        index = min(bisect_right(self._offsets, offset), len(self._stretches)) - 1
+        stretch = self._stretches[index]
+        # Whoever reads up to the landmark looks a packet past it, and must not meet the stretch's end.
+        end = min(
+            stretch.start + offset - self._offsets[index] + _RUN_UP_BYTES, stretch.end - 2 * LONGEST_PACKET
+        )
+        start = max(end - _RUN_UP_BYTES, stretch.start, stretch.new_from)
+        data, wanted = stretch.source.read(start, end - start), _RUN_UP_RECORDS
+        while wanted >= 2:
+            decoder, table = Decoder(), np.empty((len(SKIMMED), wanted), np.uint64)
+            decoder.expect_fragment()
+            used, count = decoder.walk(data, start, False, table, 0)
+            if count == wanted:
+                # The first records may be made of the wrong bytes.
+                tick = min(max(table[_TIMESTAMPS, (count + 2) // 3 :].tolist()), LATEST - 1)
+                return Landmark(
+                    self._offsets[index] + start + used - stretch.start, index, start + used, tick
+                )
+            # A walk stops just after a record only when its table is full.
+            wanted = count
+        return None

@@ -1,0 +1,40 @@
+"""Pickles a worker's result without the objects that every process inherited."""
+
+import gc
+import io
+import pickle
+from typing import Any
+
+_LEFT_OUT = -1
+
+
+class Inheritance:
+    """Make it just before the forks. An object that exists then travels as its number in a list."""
+
+    def __init__(self) -> None:
+        is_frozen = gc.get_freeze_count()
+        gc.unfreeze()
+        self._objects = gc.get_objects()
+        if is_frozen:
+            gc.freeze()
+
+    def dumps(self, value: object) -> bytes:
+        numbers = dict(zip(map(id, self._objects), range(len(self._objects)), strict=True))
+
+        class Sender(pickle.Pickler):
+            def persistent_id(self, own: object) -> int | None:
+                # A closure of the worker's, such as a memo, cannot be pickled, and holds no result.
+                is_closure = callable(own) and "<" in getattr(own, "__qualname__", "")
+                return numbers.get(id(own), _LEFT_OUT if is_closure else None)
+
+        Sender(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+        return file.getvalue()
+
+    def loads(self, data: bytearray) -> Any:
+        objects = self._objects
+
+        class Receiver(pickle.Unpickler):
+            def persistent_load(self, number: int) -> object:
+                return None if number == _LEFT_OUT else objects[number]
+
+        return Receiver(io.BytesIO(data)).load()

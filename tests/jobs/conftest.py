@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from perfspe.capture import parallel
+from perfspe.timeline import landmarks
+
+
+@pytest.fixture
+def forks(monkeypatch):
+    """Makes small captures worth sharing out, and lists the workers that are started."""
+    monkeypatch.setattr(parallel, "BYTES_PER_WORKER", 1 << 12)
+    monkeypatch.setattr(parallel, "_WARM_UP_BYTES", 1 << 12)
+    monkeypatch.setattr(landmarks, "SPACING", 1 << 10)
+    # Threads that other tests have left behind are idle.
+    monkeypatch.setattr(parallel, "can_fork", lambda: True)
+    started, fork = [], os.fork
+
+    def counted_fork():
+        started.append(pid := fork())
+        return pid
+
+    monkeypatch.setattr(os, "fork", counted_fork)
+    yield started
+    for pid in started:
+        with pytest.raises(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)
