@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Protocol, Self, TypeVar, cast
 
 from perfspe.capture.counts import Selection, ShareCounts
+from perfspe.capture.filters import Filters
 from perfspe.capture.scan import Scan, Wanted
 from perfspe.loops.protocol import Bytes
 from perfspe.perfdata.file import Progress
@@ -81,7 +82,7 @@ def _rows(
 
 
 def _with_notes(scan: Scan, met: ShareCounts) -> ShareCounts:
-    met.notes = replace(scan.counts.notes, has_streamed=True, binaries=scan.binary_warnings())
+    met.notes = replace(scan.counts.notes, binaries=scan.binary_warnings())
     return met
 
 
@@ -111,6 +112,9 @@ def gather_all(scan: Scan, makers: Sequence[Callable[[], Aggregate]], wanted: Wa
     if workers == 1:
         return _filled(makers, scan.records(False, **asdict(wanted)))
     from perfspe.workers.pool import MOST_TASKS, pooled
+
+    if scan.time_filter_needs_survey:
+        survey(scan)
 
     def work(shares: list[list[Queue]], tasks: Iterator[int], report: Callable[[int], None]) -> _Subtotal:
         met = ShareCounts(Selection(wanted.every))
@@ -148,9 +152,12 @@ def _filled(makers: Sequence[Callable[[], Aggregate]], batches: Iterable[SpeRows
 
 
 def survey(scan: Scan) -> None:
-    """As `Scan.survey`, but on every core unless a filter is in force."""
-    if not scan.is_surveyed and not scan.filters.in_force() and is_spread(scan):
-        gather_all(scan, [], _EVERYTHING)
+    """As `Scan.survey`, but on every core."""
+    options = replace(scan.capture.options, filters=Filters())
+    unfiltered = Scan(replace(scan.capture, options=options), scan.progress)
+    if not scan.is_surveyed and is_spread(unfiltered):
+        gather_all(unfiltered, [], _EVERYTHING)
+        scan.counts.add_pass(ShareCounts(queues=dict(enumerate(unfiltered.counts.queues))))
     scan.survey()
 
 
@@ -163,6 +170,9 @@ def formatted(
         yield from chain.from_iterable(map(format_rows, scan.records(**asdict(wanted))))
         return
     from perfspe.workers.relay import RING_BYTES, relayed
+
+    if scan.time_filter_needs_survey:
+        survey(scan)
 
     written = 0
 

@@ -61,7 +61,6 @@ class Scan:
         """A pass in this process. The keywords are those of `Wanted`."""
         wanted, selection = Wanted(every, **how), Selection(every)
         queues, counts = self.chosen(self._queues_to_read), self.counts.start_pass()
-        self.counts.notes.has_streamed |= bool(self.queues)
         own = [counts[queue.number] for queue in queues]
         yield from self.read(queues, own, ordered, wanted, selection, self.progress)
         if wanted.tally:
@@ -82,6 +81,7 @@ class Scan:
     ) -> Iterator[SpeRows]:
         """The records of some queues, or of parts of them."""
         reading = Reading(ordered, wanted.every, self.tick_filter, wanted.other_counters)
+        self.counts.notes.has_streamed |= bool(self.queues)
         for batch in read_queues(parts, counts, not self.machine.timeless, reading, progress):
             self.counts.notes.has_passed_time_and_cpu = True
             rows = selected = SpeRows(self.machine, batch)
@@ -158,10 +158,20 @@ class Scan:
             raise MissingDataError(f"--time: {self.file.name} has no times; {remedy}")
         return parse_times(self.filters.time, self._extent, self.filters.time_is_relative)
 
-    def _extent(self) -> tuple[int, int]:
+    @property
+    def time_filter_needs_survey(self) -> bool:
+        """Whether it refers to a first or last time that the capture does not state."""
+        time = self.filters.time
+        return time is not None and ("%" in time or self.filters.time_is_relative) and not self._stated_extent
+
+    @property
+    def _stated_extent(self) -> tuple[int, int] | None:
         stated = self.file.features.get(Feature.SAMPLE_TIME)
-        if stated and stated.last:
-            return stated.first, stated.last
+        return (stated.first, stated.last) if stated and stated.last else None
+
+    def _extent(self) -> tuple[int, int]:
+        if self._stated_extent:
+            return self._stated_extent
         self.survey()
         return self.time_range() or (0, 0)
 

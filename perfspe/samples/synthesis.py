@@ -1,5 +1,6 @@
 """Samples: one for each event group that a record belongs to, or the ordinary samples as recorded."""
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -118,6 +119,20 @@ class SpeSamples(Samples):
     def phys_addr(self) -> Column:
         has_data = np.array([group != BRANCH for group in self._itrace.groups]).take(self._group)
         return self.expand(self.rows.phys_addr) * has_data
+
+    def by_address(self) -> "SpeSamples":
+        """A row for the samples of a record that have the same addresses, which then go by row."""
+        masks = Counter[tuple[bool, bool]]()
+        for bit, group in enumerate(self._itrace.groups):
+            masks[group.follows_target, group != BRANCH] += 1 << bit
+        parts = [np.flatnonzero(self.members & mask) for mask in masks.values()]
+        rows, counts = np.concatenate(parts), [*map(len, parts)]
+        follows_target, has_data = np.repeat(np.array([*masks]), counts, axis=0).T
+        members = self.members.take(rows) & np.repeat([*masks.values()], counts)
+        joined = SpeSamples(self.rows.take(rows), members, self._itrace)
+        joined.addr = np.where(follows_target, joined.rows.spe.target, joined.rows.spe.addr)
+        joined.phys_addr = joined.rows.phys_addr * has_data
+        return joined
 
     @lazy
     def branches(self) -> Ragged:

@@ -9,13 +9,13 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from io import FileIO
+from io import BytesIO, FileIO
 from typing import Any, NamedTuple, NoReturn, Self
 
 from perfspe.errors import PerfspeError, WorkerError
 
 _STOPPING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-_LENGTH_BYTES = 8
+_WORD = 8
 _DIED = "a worker process died before it had finished; if memory ran out, give a lower --jobs"
 
 
@@ -35,16 +35,21 @@ class Channel:
         reading, writing = os.pipe()
         self.reader, self.writer = FileIO(reading), FileIO(writing, "w")
 
-    def send(self, message: object, dumps: Callable[[object], bytes] = pickle.dumps) -> None:
-        data = dumps(message)
-        for part in (len(data).to_bytes(_LENGTH_BYTES), data):
-            rest = memoryview(part)
-            while rest:
-                rest = rest[self.writer.write(rest) :]
+    def send(self, message: object, pickler: Callable[..., pickle.Pickler] = pickle.Pickler) -> None:
+        """Arrays go into the pipe as they are, so that a large result is not held twice."""
+        arrays: list[pickle.PickleBuffer] = []
+        pickler(rest := BytesIO(), pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append).dump(message)
+        parts = [rest.getbuffer(), *(array.raw() for array in arrays)]
+        sizes = b"".join(number.to_bytes(_WORD) for number in (len(parts), *map(len, parts)))
+        for part in (memoryview(sizes + parts[0]), *parts[1:]):
+            while part:
+                part = part[self.writer.write(part) :]
 
-    def receive(self, loads: Callable[[bytearray], Any] = pickle.loads) -> Any:
+    def receive(self, unpickler: Callable[..., pickle.Unpickler] = pickle.Unpickler) -> Any:
         """Raises what the sender raised, or WorkerError if it has died."""
-        message = loads(self._read(int.from_bytes(self._read(_LENGTH_BYTES))))
+        sizes = [self._read_number() for _ in range(self._read_number())]
+        rest, *arrays = map(self._read, sizes)
+        message = unpickler(BytesIO(rest), buffers=arrays).load()
         if isinstance(message, _Failure):
             raise message.error
         return message
@@ -53,6 +58,9 @@ class Channel:
         poll = select.poll()
         poll.register(self.reader, select.POLLIN)
         return bool(poll.poll(seconds * 1000))
+
+    def _read_number(self) -> int:
+        return int.from_bytes(self._read(_WORD))
 
     def _read(self, size: int) -> bytearray:
         data = bytearray(size)

@@ -1,7 +1,6 @@
 """Pickles a worker's result without the objects that every process inherited."""
 
 import gc
-import io
 import pickle
 from typing import Any
 
@@ -18,7 +17,7 @@ class Inheritance:
         if is_frozen:
             gc.freeze()
 
-    def dumps(self, value: object) -> bytes:
+    def pickler(self, *arguments: Any, **keywords: Any) -> pickle.Pickler:
         numbers = dict(zip(map(id, self._objects), range(len(self._objects)), strict=True))
 
         class Sender(pickle.Pickler):
@@ -27,14 +26,13 @@ class Inheritance:
                 is_closure = callable(own) and "<" in getattr(own, "__qualname__", "")
                 return numbers.get(id(own), _LEFT_OUT if is_closure else None)
 
-        Sender(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        return file.getvalue()
+        return Sender(*arguments, **keywords)
 
-    def loads(self, data: bytearray) -> Any:
+    def unpickler(self, *arguments: Any, **keywords: Any) -> pickle.Unpickler:
         objects = self._objects
 
         class Receiver(pickle.Unpickler):
             def persistent_load(self, number: int) -> object:
                 return None if number == _LEFT_OUT else objects[number]
 
-        return Receiver(io.BytesIO(data)).load()
+        return Receiver(*arguments, **keywords)

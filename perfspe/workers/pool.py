@@ -58,11 +58,11 @@ def pooled(
         for below in (own for own in sorted(results) if own & own - 1 == number):
             while not results[below].is_ready(_SECONDS_BETWEEN_REPORTS):
                 report(number, done[number])
-            result.merge(results[below].receive(inheritance.loads))
+            result.merge(results[below].receive(inheritance.unpickler))
         return result
 
     def send_subtotal(number: int, channel: Channel) -> None:
-        channel.send(subtotal(number), inheritance.dumps)
+        channel.send(subtotal(number), inheritance.pickler)
 
     with Crew() as crew:
         # A pipe is a queue that needs no lock, so a process that dies cannot hold up the others.

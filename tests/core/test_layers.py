@@ -6,7 +6,7 @@ from tests.support import PERFSPE, ROOT, process
 BASE = {"arrays", "errors", "text", "version", "quirks"}
 LAYERS = [
     ["loops"],
-    ["columns"],
+    ["columns", "workers"],
     ["perfdata", "spe", "symbols", "datatypes"],
     ["timeline"],
     ["locate"],

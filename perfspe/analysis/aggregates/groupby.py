@@ -34,6 +34,11 @@ class GroupBy:
     def __len__(self) -> int:
         return len(self._numbering)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the room for further groups."""
+        sums, firsts = self.sums(), self.firsts()
+        return vars(self) | {"_sums": sums, "_firsts": firsts, "_numbers": {}}
+
     def add(
         self, keys: Sequence[Column], first: Mapping[str, Column] = NO_COLUMNS, /, **sums: Column | int
     ) -> Column:

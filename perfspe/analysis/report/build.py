@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.report.entries import ReportMode
 from perfspe.analysis.report.keys import DEFAULT_SORT, SortKey, parse_sort_keys
-from perfspe.analysis.report.tally import Crossings, Tally, joint_rank, key_values
+from perfspe.analysis.report.tally import Tally, joint_rank, key_values
 from perfspe.arrays import Column
 from perfspe.capture.parallel import gather
 from perfspe.capture.scan import Scan, Wanted
@@ -54,7 +53,7 @@ class EventTable:
     """The width of each column that the imitated perf cuts its text to."""
     sums: dict[str, Column]
     totals: dict[str, Column]
-    """As in `Crossings`."""
+    """By event: the same sums over all rows, and `samples`."""
 
     @property
     def samples(self) -> Column:
@@ -88,22 +87,20 @@ def build_report(scan: Scan, query: Query) -> Report:
     )
     counters = any(FIELDS[key.name].counter_mark for key in keys if key.name in FIELDS)
     wanted = Wanted(itrace.period, by_name=False, other_counters=counters, tally=query.estimates)
-    cells = _tallied(scan, make, wanted if itrace.groups else None).crossings()
+    tally = _tallied(scan, make, wanted if itrace.groups else None)
     groups = [
         (name, events)
         for name, events in _event_groups(scan, len(names), query.grouped)
-        if cells.totals["samples"][events].any()
+        if tally.totals["samples"][events].any()
         and (not query.events or events[0] >= len(scan.file.events) or names[events[0]] in query.events)
     ]
-    chosen = [_section(cells, events, query) for _, events in groups]
-    shown = np.concatenate([np.zeros(0, np.int64), *(rows.cells for rows in chosen)])
-    valued = [
-        key_values(scan.machine, key, [column[shown] for column in own])
-        for key, own in zip(keys, cells.columns, strict=True)
-    ]
+    chosen, nothing = [_section(tally, events, query) for _, events in groups], np.zeros(0, np.int32)
+    lenders = np.concatenate([nothing, *(rows.lenders for rows in chosen)])
+    latest = np.concatenate([nothing, *(rows.latest for rows in chosen)])
+    valued = [key_values(scan.machine, key, tally.key_columns(key, lenders, latest)) for key in keys]
     rank, sections, start = joint_rank(valued), [], 0
     for (group, events), rows in zip(groups, chosen, strict=True):
-        alike = rank[start : start + len(rows.cells)]
+        alike = rank[start : start + len(rows.lenders)]
         order = stable_order(alike)
         # Rows that read alike differ only in their sums, and must not stay in order of appearance.
         if (np.diff(alike[order]) == 0).any():
@@ -112,7 +109,7 @@ def build_report(scan: Scan, query: Query) -> Report:
             order = order[stable_order(-values[order])]
         order = order[: query.top]
         sums = {name: values[:, order] for name, values in rows.sums.items()}
-        totals = {name: values[events] for name, values in cells.totals.items()}
+        totals = {name: values[events] for name, values in tally.totals.items()}
         columns, rooms = {}, {}
         for key, own in zip(keys, valued, strict=True):
             picks = own.ids[start + order]
@@ -126,7 +123,7 @@ def build_report(scan: Scan, query: Query) -> Report:
             )
         table = Table(columns, rows.in_all)
         sections.append(EventTable([names[event] for event in events], group, table, rooms, sums, totals))
-        start += len(rows.cells)
+        start += len(rows.lenders)
     return Report(mode, sort, keys, itrace, sections)
 
 
@@ -184,28 +181,23 @@ def _event_groups(scan: Scan, count: int, grouped: bool) -> Iterator[tuple[str |
 
 
 class _Rows(NamedTuple):
-    cells: Column
-    """For each row, the cell that lends it its text."""
     sums: dict[str, Column]
+    lenders: Column
+    latest: Column
+    """All three as in `EventSums`."""
     in_all: int
 
 
-def _section(cells: Crossings, events: list[int], query: Query) -> _Rows:
+def _section(tally: Tally, events: list[int], query: Query) -> _Rows:
     """All the rows that can make the top, ties included, in no order."""
-    own = np.flatnonzero((cells.event >= events[0]) & (cells.event <= events[-1]))
-    rows = GroupBy("row")
-    at = rows.add([cells.row[own]], {"event": cells.event[own], "cell": own}) + (
-        cells.event[own] - events[0]
-    ) * len(rows)
-    sums = {name: np.zeros((len(events), len(rows)), np.int64) for name in cells.sums}
-    for name, values in cells.sums.items():
-        np.add.at(sums[name].ravel(), at, values[own])
-    period = sums["period"][0]
+    sums, lenders, latest = tally.sums_of(events)
+    rows = np.flatnonzero(lenders >= 0)
+    period = sums["period"][0].take(rows)
     # perf compares in single precision.
-    share = (100.0 * period / max(cells.totals["period"][events[0]], 1)).astype(np.float32)
-    kept = ~(share < np.float32(query.percent_limit))
+    share = (100.0 * period / max(tally.totals["period"][events[0]], 1)).astype(np.float32)
+    is_kept = ~(share < np.float32(query.percent_limit))
     if query.top is not None and query.top < len(rows):
-        kept &= period >= np.partition(period, -query.top)[-query.top]
-    return _Rows(
-        rows.first("cell")[kept], {name: values[:, kept] for name, values in sums.items()}, len(rows)
-    )
+        is_kept &= period >= np.partition(period, -query.top)[-query.top]
+    kept = rows[is_kept]
+    sums = {name: values[:, kept] for name, values in sums.items()}
+    return _Rows(sums, lenders[kept], latest[kept] if len(latest) else latest, len(rows))

@@ -23,21 +23,21 @@ class ReportMode(Enum):
 class Entries:
     """Sort keys read `rows`.
 
-    `events` holds each row's event. In plain mode one row stands for all the samples of an SPE record, and
-    `events` is then the bit set of its groups, negated.
+    `events` holds each row's event. Except in branch mode, one row stands for all those samples of an SPE
+    record that sort alike, and `events` is then the bit set of their groups, negated.
     """
 
     def __init__(self, samples: Samples, mode: ReportMode) -> None:
+        if mode == ReportMode.MEMORY and isinstance(samples, SpeSamples):
+            samples = samples.by_address()
         self._samples = samples
         self._mode = mode
         self.rows: Rows = samples.rows
         self.starts_sample: Column | int = 1
-        if mode == ReportMode.PLAIN:
+        if mode != ReportMode.BRANCH:
             self.events = (
                 -samples.members.astype(np.int64) if isinstance(samples, SpeSamples) else samples.event
             )
-        elif mode == ReportMode.MEMORY:
-            self.rows, self.events = samples.own_rows, samples.event
         else:
             owners = samples.branches.owners()
             self.rows, self.events = samples.own_rows.take(owners), samples.event[owners]
