@@ -83,6 +83,6 @@ class DataFields:
                 self._finders[dso] = Reason.NO_CODE
             else:
                 self._finders[dso] = FieldFinder(
-                    files.main.open(), None if code is files.main else code.open()
+                    files.main.keep_open(), None if code is files.main else code.keep_open()
                 )
         return self._finders[dso]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,8 @@ class Field:
     """For a value that differs between the samples of one record."""
     spell: Callable[[Machine, int], str | None] | None = None
     """A name is read as keys from 0 up, which this turns into text."""
+    debug_dsos: Callable[[Rows], Column] | None = None
+    """For a text from debug information, whose keys differ between processes: each row's binary, or 0."""
     in_perf: Sample | None = None
     """For a field of `perf script`: the `sample_type` bits of which an event needs one."""
     width: int = 0
@@ -121,19 +124,24 @@ def _debug_text(machine: Machine, number: int) -> str:
     return machine.debug.texts[number]
 
 
-def _from_dwarf(name: str) -> dict[str, Any]:
-    def read(rows: Rows) -> Cells:
-        return _unless(0, rows.machine.debug.numbered(name, rows.location.dso, rows.location.offset))
+def _debug_cells(name: str, dsos_of: Callable[[Any], Column], rows: Rows) -> Cells:
+    return _unless(0, rows.machine.debug.numbered(name, dsos_of(rows), rows.location.offset))
 
-    return _either(read) | {"spell": _debug_text}
+
+def _from_dwarf(name: str) -> dict[str, Any]:
+    def dsos(rows: Rows) -> Column:
+        return rows.location.dso
+
+    return _either(partial(_debug_cells, name, dsos)) | {"spell": _debug_text, "debug_dsos": dsos}
 
 
 def _of_access(name: str) -> dict[str, Any]:
-    def read(rows: SpeRows) -> Cells:
-        dsos = rows.location.dso * (rows.spe.is_a(Class.LOAD) | rows.spe.is_a(Class.STORE))
-        return _unless(0, rows.machine.debug.numbered(name, dsos, rows.location.offset))
+    def dsos(rows: Rows) -> Column:
+        if not isinstance(rows, SpeRows):
+            return np.zeros(len(rows), np.int64)
+        return rows.location.dso * (rows.spe.is_a(Class.LOAD) | rows.spe.is_a(Class.STORE))
 
-    return {"of_records": read, "spell": _debug_text}
+    return {"of_records": partial(_debug_cells, name, dsos), "spell": _debug_text, "debug_dsos": dsos}
 
 
 def _build_id(machine: Machine, dso: int) -> str | None:

@@ -21,6 +21,8 @@ SHAPES = (
 )
 PAGE = "`report --html`: all five views, so no goal for its time"
 VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate", "types", "callers", "timeline")
+SCALING = ("report", "hotspots", "memory", "script --fields ip,addr,lat")
+PROJECTED_CORES, PROJECTED_BYTES = 64, 55 * 10**9
 
 
 class Benchmark:
@@ -38,7 +40,18 @@ class Benchmark:
         return self._captures[name, scale]
 
     def time(self, *arguments, repeat=1, **how):
-        return median([run([*PERFSPE, *arguments], **how) for _ in range(self.options.runs * repeat)])
+        command = [*PERFSPE, *arguments]
+        timed = [run(command, **how) for _ in range(self.options.runs * repeat)]
+        return median([run(command, watched=True, **how), *timed])
+
+    def beside_perf(self, commands, untimed):
+        """The two tools take turns."""
+        runs = [[own] for own in untimed]
+        for turn in range(self.options.runs):
+            if turn < (self.options.perf_runs or self.options.runs):
+                runs[0].append(run(commands[0]))
+            runs[1].append(run(commands[1]))
+        return map(median, runs)
 
     def row(self, *cells, met=True):
         if not met:
@@ -55,34 +68,34 @@ class Benchmark:
         middle, width = (large.first_ns + large.last_ns) // 2, (large.last_ns - large.first_ns) // 1000
         window = ",".join(f"{ns // 10**9}.{ns % 10**9:09}" for ns in (middle, middle + width))
         cases = [
-            ("`report --stdio`", "usual", usual, ["report", "--stdio"], report_rows, 20),
-            ("`script`", "usual", usual, ["script"], every_byte, 6),
+            ("`report --stdio`", "usual", usual, ["report", "--stdio"], report_rows, 30),
+            ("`script`", "usual", usual, ["script"], every_byte, 12),
             (
                 "`script --itrace=i1i -F ip,addr,weight`",
                 "large",
                 large,
                 ["script", "--itrace=i1i", "-F", "ip,addr,weight"],
                 every_byte,
-                8,
+                13,
             ),
-            ("`script --time` over 0.1%", "large", large, ["script", "--time", window], every_byte, 10),
+            ("`script --time` over 0.1%", "large", large, ["script", "--time", window], every_byte, 20),
             (
                 "`report -D`",
                 "a tenth of usual",
                 self.capture("usual", 0.1),
                 ["report", "-D"],
                 packet_lines,
-                1,
+                8,
             ),
         ]
         self.table("Command", "Capture", "Lines", "perf", "perfspe", "Ratio", "Goal")
         for title, name, capture, words, digest, goal in cases:
             commands = [[*program, *words, *capture.arguments] for program in ([self.options.perf], PERFSPE)]
-            expected, actual = (run(command, digest).output for command in commands)
+            untimed = [run(command, digest, watched=True) for command in commands]
+            expected, actual = (own.output for own in untimed)
             if not expected[0] or actual != expected:
                 raise SystemExit(f"{title}: the outputs differ, or perf printed nothing")
-            rounds = [[run(command) for command in commands] for _ in range(self.options.runs)]
-            theirs, ours = (median(runs) for runs in zip(*rounds, strict=True))
+            theirs, ours = self.beside_perf(commands, untimed)
             ratio = theirs.seconds / ours.seconds
             self.row(
                 title,
@@ -94,6 +107,36 @@ class Benchmark:
                 goal,
                 met=ratio >= goal,
             )
+
+    def cores(self):
+        self.table("Command, on large", "`--jobs 1`", "`--jobs 2`", "Ratio (goal: 1.7)")
+        watched = {}
+        for command in SCALING:
+            one, two, tenth = (
+                [*PERFSPE, *command.split(), *self.capture("large", scale).arguments, "--jobs", jobs]
+                for scale, jobs in ((1, 1), (1, 2), (0.1, 2))
+            )
+            watched[command] = [run(own, watched=True) for own in (tenth, two)]
+            rounds = [(run(one), run(two)) for _ in range(self.options.runs)]
+            alone = median([first for first, _ in rounds])
+            shared = median([watched[command][1], *(second for _, second in rounds)])
+            ratio = alone.seconds / shared.seconds
+            self.row(f"`{command}`", cost(alone), cost(shared), f"{ratio:.2f}", met=ratio >= 1.7)
+        self.table(
+            "Command",
+            "Serial on large",
+            "Each worker",
+            f"Projected for {PROJECTED_BYTES // 10**9} GB: serial part (aim: under 3%)",
+            f"Projected on {PROJECTED_CORES} cores",
+        )
+        sizes = [os.path.getsize(self.capture("large", scale).path) for scale in (0.1, 1)]
+        for command, runs in watched.items():
+            self.row(f"`{command}`", *projection(runs, sizes, writes=command.startswith("script")))
+
+    def memory(self):
+        self.table("Command, on usual", "Cost", "Goal")
+        found = self.time("report", "--mem-mode", *self.capture("usual").arguments)
+        self.row("`report --mem-mode`", cost(found), "500 MiB", met=found.peak_mib <= 500)
 
     def growth(self):
         self.table("Command", "A tenth of large", "Large", "Growth (goal: 11, under 400 MiB)")
@@ -145,7 +188,7 @@ class Benchmark:
         commands[PAGE] = ["report", "--html", self.directory / "out.html"]
         for title, command in commands.items():
             usual = self.time(*command, *self.capture("usual").arguments)
-            large = run([*PERFSPE, *command, *self.capture("large").arguments])
+            large = run([*PERFSPE, *command, *self.capture("large").arguments], watched=True)
             self.row(
                 title,
                 cost(usual),
@@ -160,10 +203,10 @@ class Benchmark:
         capture = large_binary.write_capture(sysroot, self.directory / "osd.data")
         words = ["report", "--stdio", "--itrace=i1i", "--sort", "srcline", "-i", capture, "--symfs", sysroot]
         commands = [[*program, *words] for program in ([self.options.perf], PERFSPE)]
-        if not all(run(command, report_rows).output[0] for command in commands):
+        untimed = [run(command, report_rows, watched=True) for command in commands]
+        if not all(own.output[0] for own in untimed):
             raise SystemExit("--sort srcline: a tool printed nothing")
-        rounds = [[run(command) for command in commands] for _ in range(self.options.runs)]
-        theirs, ours = (median(runs) for runs in zip(*rounds, strict=True))
+        theirs, ours = self.beside_perf(commands, untimed)
         ratio = theirs.seconds / ours.seconds
         self.table("Command, on ceph-osd", "perf", "perfspe", "Ratio (goal: 2, under 1 GiB)")
         met = ratio >= 2 and ours.peak_mib < 1024
@@ -177,15 +220,34 @@ class Benchmark:
             self.row(f"`{command}`", cost(native), cost(pure), met=native.output == pure.output)
 
 
+def projection(runs, sizes, writes):
+    """From two watched runs, along the straight line through them. A parent that `writes` does so alone."""
+
+    def projected(small, large):
+        return large + max(large - small, 0) * (PROJECTED_BYTES - sizes[1]) / (sizes[1] - sizes[0])
+
+    serials = [own.watch.alone_seconds + (own.watch.leading_seconds if writes else 0) for own in runs]
+    serial, work = projected(*serials), projected(*(own.cpu_seconds for own in runs))
+    large = runs[1]
+    memory = large.peak_mib + (PROJECTED_CORES - 2) * large.watch.worker_mib
+    return (
+        f"{serials[1]:.2f} s, {serials[1] / large.cpu_seconds:.0%}",
+        f"{large.watch.worker_mib:,.0f} MiB",
+        f"{serial / work:.1%}",
+        f"{serial + (work - serial) / PROJECTED_CORES:.0f} s, {memory / 1024:.1f} GiB",
+    )
+
+
 def cost(result):
     return f"{result.seconds:.2f} s, {result.peak_mib:,.0f} MiB"
 
 
 def main():
-    parts = ("ratios", "growth", "shapes", "latency", "views", "lines", "python")
+    parts = ("ratios", "cores", "memory", "growth", "shapes", "latency", "views", "lines", "python")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--perf", default=os.environ.get("PERFSPE_TEST_PERF", "perf"), help="perf 7.3")
     parser.add_argument("--runs", type=int, default=3, help="timed runs behind each median")
+    parser.add_argument("--perf-runs", type=int, help="fewer timed runs for perf, which takes minutes")
     parser.add_argument("--scale", type=float, default=1, help="shrinks every capture, for a trial")
     parser.add_argument("--sysroot", type=Path, help="holds arm64 ceph-osd and ceph-osd-dbg; else fetched")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

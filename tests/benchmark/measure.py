@@ -10,12 +10,16 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+from tests.benchmark.watch import Watch
+
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
     peak_mib: float
     output: object
+    cpu_seconds: float = 0
+    watch: Watch | None = None
 
 
 def drain(pipe):
@@ -60,26 +64,34 @@ def first_lines(pipe):
     return [pipe.readline() for _ in range(10)]
 
 
-def run(command, read=drain, env=None):
-    """The peak includes this process's own, which is why captures are generated in another."""
+def run(command, read=drain, env=None, watched=False):
+    """Only a run that is `watched` adds up the memory of all its processes.
+
+    The peak includes this process's own, which is why captures are generated in another.
+    """
     start = time.perf_counter()
     words = [str(word) for word in command]
     child = subprocess.Popen(
         words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | (env or {})
     )
+    watch = Watch(child.pid) if watched else None
     with child.stdout:
         output = read(child.stdout)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         raise SystemExit(f"{' '.join(words)} exited with {child.returncode}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    seconds, peak = time.perf_counter() - start, usage.ru_maxrss / 1024
+    if watch:
+        watch.join()
+        peak = max(peak, watch.total_mib)
+    return Run(seconds, peak, output, usage.ru_utime + usage.ru_stime, watch)
 
 
 def median(runs):
-    return Run(
-        statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs), runs[0].output
-    )
+    """The time is that of the runs that were not watched."""
+    seconds = statistics.median(run.seconds for run in runs if not run.watch)
+    return Run(seconds, max(run.peak_mib for run in runs), runs[0].output)
 
 
 def generated(name, directory, scale):

@@ -15,8 +15,13 @@ from tests.support import PLANTED, perfspe
 
 COMMANDS = [
     *("report --stdio -n", "report --json --top 20", "report --stdio --mem-mode", "report --stdio -b"),
-    *("report --stdio --itrace=i7i", "report --stdio -s srcline,source --comms demo", "report --html -"),
+    *(
+        "report --stdio --itrace=i7i",
+        "report --stdio -s srcline,source,user_line,field --comms demo",
+        "report --html -",
+    ),
     *("hotspots --json", "memory --json --top 30", "sharing --json", "branches --json", "annotate --json"),
+    *("types --json", "callers --json", "timeline --json", "script -F ip,user_line,type,field"),
     *("info --json", f"diff {PLANTED} --json", "hotspots --json --time 40%-42%", "hotspots --json -C 1,2"),
     *("script", "script -F +data_src,+addr --reltime", "script -F ip,srcline,lat", "script --time 10%-30%"),
     *(

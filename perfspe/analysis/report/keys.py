@@ -1,7 +1,7 @@
 """The keys that a report can be sorted by: perf's own, and any other field."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from perfspe.samples import branches, data_source_text
 from perfspe.samples import data_source as word
 from perfspe.samples.fields import FIELDS, SAMPLE_FIELDS, Field, names_of
 from perfspe.samples.machine import Machine
-from perfspe.samples.rows import SpeRows
+from perfspe.samples.rows import Rows, SpeRows
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import operation
 
@@ -260,8 +260,27 @@ def _field_key(field: Field) -> SortKey:
     def order(value: Any) -> tuple[bool, Any]:
         return value is None, _highest_first(value) if field.type == Type.NUMBER else value
 
-    return SortKey(
+    key = SortKey(
         field.name, field.name, field.type, columns, value, order=order, merges_by_value=bool(field.spell)
+    )
+    return _by_instruction(key, field.debug_dsos) if field.debug_dsos else key
+
+
+def _by_instruction(key: SortKey, dsos_of: Callable[[Rows], Column]) -> SortKey:
+    """Groups by instruction, and reads the debug information once the pass is over."""
+
+    def columns(entries: Entries) -> KeyColumns:
+        dsos = dsos_of(entries.rows)
+        return KeyColumns([dsos, entries.rows.location.offset * (dsos != 0)])
+
+    def value(machine: Machine, dso: int, offset: int) -> str | None:
+        return (
+            machine.debug.texts[machine.debug.numbered(key.name, np.array([dso]), np.array([offset]))[0]]
+            or None
+        )
+
+    return replace(
+        key, columns=columns, value=value, prepare=lambda machine, *at: machine.debug.numbered(key.name, *at)
     )
 
 
