@@ -17,6 +17,7 @@ from perfspe.capture.scan import Scan, Wanted
 from perfspe.loops.protocol import Bytes
 from perfspe.perfdata.file import Progress
 from perfspe.samples.rows import SpeRows
+from perfspe.timeline.cursor import USUAL_RECORD_BYTES
 from perfspe.timeline.queues import Queue, QueueCounts
 from perfspe.timeline.shares import SharesByQueue, SharesByTime, opening, unordered_shares
 from perfspe.workers.cpus import usable_cpus
@@ -174,14 +175,16 @@ def formatted(
     if scan.time_filter_needs_survey:
         survey(scan)
 
-    written = 0
+    records = written = 0
 
     def work(share: Sequence[Queue], progress: Progress | None = None) -> Generator[Bytes, None, ShareCounts]:
-        nonlocal written
+        nonlocal records, written
         met = ShareCounts()
-        for block in chain.from_iterable(map(format_rows, _rows(scan, share, wanted, True, met, progress))):
-            written += len(block)
-            yield block
+        for rows in _rows(scan, share, wanted, True, met, progress):
+            records += len(rows)
+            for block in format_rows(rows):
+                written += len(block)
+                yield block
         return _with_notes(scan, met)
 
     shares = (
@@ -194,7 +197,9 @@ def formatted(
     met = yield from work(shares.share(0))
     if met.is_seamless:
         longest = min(_LONGEST_SHARE, size // (workers * _SHARES_PER_WORKER // 2) + 1)
-        fitting = RING_BYTES // 2 * met.bytes_read // written if written else _SHARE_OF_UNKNOWN_OUTPUT
+        fitting = (
+            RING_BYTES // 2 * records * USUAL_RECORD_BYTES // written if written else _SHARE_OF_UNKNOWN_OUTPUT
+        )
         shares.divide(min(max(fitting, _SHORTEST_SHARE), longest), longest)
         with relayed(lambda task: work(shares.share(task + 1)), len(shares) - 1, workers) as from_worker:
             while met.is_seamless and number + 1 < len(shares):

@@ -14,7 +14,7 @@ from perfspe.spe.decoder import Decoder
 from perfspe.spe.records import batch_of
 from perfspe.timeline.stretches import Stretch
 
-_USUAL_RECORD_BYTES = 64
+USUAL_RECORD_BYTES = 64
 # Small enough to be still in the cache when it is decoded.
 _LONGEST_READ = 1 << 18
 # Enough to find the bounds of records again.
@@ -73,7 +73,7 @@ class Cursor:
         buffers, counts = list[int](), list[int]()
         while count < table.shape[1] and self._has_more():
             stretch, left = self._stretches[self._opened - 1], self._end - self._position
-            wanted = min((table.shape[1] - count + 1) * _USUAL_RECORD_BYTES, left, _LONGEST_READ)
+            wanted = min((table.shape[1] - count + 1) * USUAL_RECORD_BYTES, left, _LONGEST_READ)
             # The last few bytes before a cut are read apart, since faults are expected in them.
             is_at_cut = stretch.is_cut and left <= LONGEST_PACKET + 1
             if stretch.is_cut and not is_at_cut:
