@@ -100,6 +100,74 @@ static inline const uint8_t *walk_usual(const Rule *rules, const uint8_t *at, co
     return at;
 }
 
+/* A core writes records in a few layouts. Once one has been walked, a masked comparison recognizes the next
+   record that has the same headers and padding, with no branch for each packet. */
+enum { LAYOUTS = 16, LAYOUT_WORDS = 8, LAYOUT_BYTES = 8 * LAYOUT_WORDS, LAYOUT_READS = LAYOUT_BYTES + 8 };
+enum { MOST_MISSES = 64 }; /* After these, a call gives up on layouts. */
+typedef struct {
+    uint64_t mask[LAYOUT_WORDS], pattern[LAYOUT_WORDS], present;
+    struct { uint64_t mask, tag, offset; } slots[SLOTS];
+    Py_ssize_t length;
+} Layout;
+
+/* Learns the layout of the record at `at`, unless it is longer than the comparison or unusual. */
+static int learn(const Rule *rules, const uint8_t *at, Py_ssize_t width, Layout *layout) {
+    uint8_t *mask = memset(layout->mask, 0, LAYOUT_BYTES);
+    memset(layout->slots, 0, width * sizeof layout->slots[0]);
+    layout->present = 0;
+    for (Py_ssize_t offset = 0; offset < LAYOUT_BYTES;) {
+        const Rule *rule = &rules[at[offset]];
+        mask[offset] = 0xff;
+        if (!at[offset++]) continue;
+        int in_place = rule->kind == FIRST ? !layout->present : rule->kind == VALUE || rule->kind == LAST;
+        if (!in_place || rule->length != 1 + rule->size || rule->size > 8 || rule->size & (rule->size - 1)) break;
+        if (rule->slot % SLOTS < width) {
+            layout->slots[rule->slot % SLOTS].mask = rule->size ? UINT64_MAX >> (64 - 8 * rule->size) : 0;
+            layout->slots[rule->slot % SLOTS].tag = (uint64_t)rule->tag << 8;
+            layout->slots[rule->slot % SLOTS].offset = offset;
+        }
+        layout->present |= 1ULL << (rule->bit & 63);
+        offset += rule->size;
+        if (rule->kind != LAST) continue;
+        for (int word = 0; word < LAYOUT_WORDS; word++)
+            layout->pattern[word] = load(at + 8 * word, 8) & layout->mask[word];
+        layout->length = offset;
+        return layout->present & 1;
+    }
+    return 0;
+}
+
+static inline int matches(const Layout *layout, const uint8_t *at) {
+    uint64_t difference = 0;
+    for (int word = 0; word < LAYOUT_WORDS; word++)
+        difference |= (load(at + 8 * word, 8) & layout->mask[word]) ^ layout->pattern[word];
+    return !difference;
+}
+
+/* The bytes that are headers or padding in every known layout are hashed, to guess which one to compare with. */
+typedef struct {
+    Layout known[LAYOUTS];
+    uint64_t common[LAYOUT_WORDS];
+    uint8_t guesses[256];
+    int count;
+} Layouts;
+
+static inline const Layout *recognize(Layouts *layouts, const Rule *rules, const uint8_t *at, Py_ssize_t width) {
+    uint64_t hash = 0;
+    for (int word = 0; word < LAYOUT_WORDS; word++)
+        hash += (load(at + 8 * word, 8) & layouts->common[word]) >> word % 2;
+    uint8_t *guess = &layouts->guesses[(hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 56];
+    if (layouts->count && matches(&layouts->known[*guess], at)) return &layouts->known[*guess];
+    int number = 0;
+    while (number < layouts->count && !matches(&layouts->known[number], at)) number++;
+    if (number == layouts->count) {
+        if (number == LAYOUTS || !learn(rules, at, width, &layouts->known[number])) return NULL;
+        for (int word = 0; word < LAYOUT_WORDS; word++) layouts->common[word] &= layouts->known[number].mask[word];
+        layouts->count++;
+    }
+    return &layouts->known[*guess = (uint8_t)number];
+}
+
 static PyObject *walk_packets(PyObject *self, PyObject *args) {
     Py_buffer rules_view, state_view, data, out_view;
     Py_ssize_t width, count, at = 0;
@@ -119,6 +187,9 @@ static PyObject *walk_packets(PyObject *self, PyObject *args) {
         Py_ssize_t capacity = WORDS(out_view) / width, length;
         Py_ssize_t stop = final ? data.len : data.len - LONGEST_PACKET;
         Py_ssize_t usual = data.len > LONGEST_PACKET ? data.len - LONGEST_PACKET : 0;
+        Layouts layouts;
+        int misses = layouts.count = 0;
+        memset(layouts.common, 0xff, sizeof layouts.common), memset(layouts.guesses, 0, sizeof layouts.guesses);
         memcpy(slots, state + STATE_WORDS, sizeof slots);
 #define FAULT(counter) do { \
     if (!state[BAD_BYTES] && !state[DROPPED]) state[FIRST_FAULT] = position + at; \
@@ -129,6 +200,22 @@ static PyObject *walk_packets(PyObject *self, PyObject *args) {
     for (Py_ssize_t slot = 0; slot < width; slot++) out[slot * capacity + count] = slots[slot], slots[slot] = 0; \
     count++; } while (0)
         while (at < stop && count < capacity) {
+            if (!spoiled && !present && misses < MOST_MISSES && data.len - at >= LAYOUT_READS + LONGEST_PACKET) {
+                if (!bytes[at]) {
+                    uint64_t word = load(bytes + at, 8);
+                    at += word ? LOW_ZERO_BYTES(word) : 8;
+                    continue;
+                }
+                const Layout *layout = recognize(&layouts, rules, bytes + at, width);
+                if (layout) {
+                    for (Py_ssize_t slot = 1; slot < width; slot++)
+                        out[slot * capacity + count] = (load(bytes + at + layout->slots[slot].offset, 8) &
+                                                        layout->slots[slot].mask) | layout->slots[slot].tag;
+                    out[count++] = layout->present, at += layout->length;
+                    continue;
+                }
+                misses++;
+            }
             if (!spoiled) {
                 int closed = 0;
                 at = walk_usual(rules, bytes + at, bytes + usual, slots, &present, &closed) - bytes;

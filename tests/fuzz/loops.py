@@ -9,7 +9,7 @@ import numpy as np
 
 from perfspe.loops import protocol, twins
 from perfspe.loops.protocol import Piece
-from perfspe.spe.packets import rules
+from perfspe.spe.packets import SKIMMED, rules
 from tests.writer import record
 
 _HEADERS = [
@@ -60,15 +60,30 @@ def spe_bytes(random):
     return b"".join(parts)
 
 
+def repeated_layouts(random):
+    """Long runs of records in a few layouts, or in more than the C loop remembers, with some bytes changed."""
+    names = ["addr", "phys_addr", "lat", "xlat_lat", "context", "time"]
+    layouts = [random.sample(names, random.randrange(7)) for _ in range(random.choice([2, 30]))]
+    data, pad = bytearray(), random.choice([0, 16, 64])
+    for _ in range(random.randrange(80)):
+        values = {name: random.getrandbits(12) for name in random.choice(layouts)}
+        data += record(pc=random.getrandbits(40) * 4, op=random.choice(["load", "other"]), pad=pad, **values)
+    for _ in range(random.randrange(6) if data else 0):
+        data[random.randrange(len(data))] = random.choice(_HEADERS)
+    return bytes(data)
+
+
 def walk_packets(native, random):
-    width, capacity = random.choice([14, 43]), random.randrange(1, 9)
-    buffers = [(spe_bytes(random), random.getrandbits(40), random.random() < 0.7) for _ in range(3)]
+    width, capacity = random.choice([len(SKIMMED), 14, 43]), random.choice([random.randrange(1, 9), 90])
+    make = random.choice([spe_bytes, spe_bytes, repeated_layouts])
+    buffers = [(make(random), random.getrandbits(40), random.random() < 0.7) for _ in range(3)]
+    own_rules = rules(width == len(SKIMMED))
 
     def run(loops):
         state, seen = np.zeros(protocol.STATE_WORDS + protocol.SLOTS, np.uint64), []
         for data, position, final in buffers:
             table = np.zeros((width, capacity), np.uint64)
-            used, count = loops.walk_packets(rules(), state, exact(data), position, final, table, width, 0)
+            used, count = loops.walk_packets(own_rules, state, exact(data), position, final, table, width, 0)
             seen.append((used, table[:, :count].tolist(), state[: protocol.STATE_WORDS + width].tolist()))
         return seen
 
