@@ -26,8 +26,9 @@ from perfspe.workers.crew import can_fork
 BYTES_PER_WORKER = 16 << 20
 """Less trace than this does not pay for a process."""
 _SHARES_PER_WORKER = 16
+_FEWEST_SHARES_PER_WORKER = 4
 _WARM_UP_BYTES = 1 << 20
-_LONGEST_SHARE = 32 << 20
+_LONGEST_SHARE = 64 << 20
 _SHORTEST_SHARE = 1 << 20
 _SHARE_OF_UNKNOWN_OUTPUT = 4 << 20
 _EVERYTHING = Wanted()
@@ -196,11 +197,11 @@ def formatted(
     total, number = ShareCounts(), 0
     met = yield from work(shares.share(0))
     if met.is_seamless:
-        longest = min(_LONGEST_SHARE, size // (workers * _SHARES_PER_WORKER // 2) + 1)
+        longest = size // (workers * _FEWEST_SHARES_PER_WORKER) + 1
         fitting = (
             RING_BYTES // 2 * records * USUAL_RECORD_BYTES // written if written else _SHARE_OF_UNKNOWN_OUTPUT
         )
-        shares.divide(min(max(fitting, _SHORTEST_SHARE), longest), longest)
+        shares.divide(min(max(fitting, _SHORTEST_SHARE), _LONGEST_SHARE, longest), longest)
         with relayed(lambda task: work(shares.share(task + 1)), len(shares) - 1, workers) as from_worker:
             while met.is_seamless and number + 1 < len(shares):
                 total.merge(met)

@@ -40,7 +40,8 @@ class Locations:
 
     @lazy
     def _found(self) -> tuple[Column, list[Column]]:
-        return self._locator.symbols(self.dso, self.offset)
+        # Most data addresses lie where there are no symbols, and would only fill the memo.
+        return self._locator.symbols(self.dso, self.offset * self._locator.may_have_symbols.take(self.dso))
 
     @lazy
     def symbol(self) -> Column:

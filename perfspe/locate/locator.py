@@ -89,6 +89,14 @@ class Locator:
         return np.array([firsts.setdefault(dso.short_name, number) for number, dso in enumerate(self.dsos)])
 
     @lazy
+    def may_have_symbols(self) -> Column:
+        """For each dso. It opens no file."""
+        kinds = enumerate(dso.id.kind for dso in self.dsos)
+        return np.array(
+            [kind != BinaryKind.ANONYMOUS or len(self.binary(dso).symbols) > 0 for dso, kind in kinds]
+        )
+
+    @lazy
     def is_kernel_map(self) -> Column:
         return np.append(self.maps["space"][:-1] == KERNEL_SPACE, False)
 

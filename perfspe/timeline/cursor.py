@@ -19,6 +19,7 @@ USUAL_RECORD_BYTES = 64
 _LONGEST_READ = 1 << 18
 # Enough to find the bounds of records again.
 _RUN_UP_BYTES = 1 << 12
+_SPARE_ROWS = 16
 
 AS_INTACT = {"quirks": 0, "load_op": -1, "store_op": -1, "stale_context": -1}
 """The columns that only an imitation of perf fills in, each with its value for an ordinary record."""
@@ -69,6 +70,9 @@ class Cursor:
 
     def read(self, rows: int, skimming: bool = False) -> Batch:
         """About `rows` records, each with its `buffer`; none at the end."""
+        if self.stop and (expected := (self.stop.offset - self.offset) // USUAL_RECORD_BYTES) < rows * 3 // 2:
+            # A few records left over would cost as much as a whole slice.
+            rows = max(expected + _SPARE_ROWS, rows)
         table, count = self.decoder.room(rows, skimming), 0
         buffers, counts = list[int](), list[int]()
         while count < table.shape[1] and self._has_more():

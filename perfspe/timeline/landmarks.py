@@ -1,7 +1,7 @@
 """Guesses places in a queue at which reading can start, without reading what lies before them."""
 
-from bisect import bisect_left, bisect_right
-from itertools import accumulate
+from bisect import bisect_right
+from itertools import accumulate, count
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from perfspe.timeline.cursor import BEGINNING, Landmark
 from perfspe.timeline.queues import Queue
 
 SPACING = 1 << 14
-_RUN_UP_BYTES = 1 << 11
+_RUN_UP_BYTES = 1 << 10
 _RUN_UP_RECORDS = 12
 _TIMESTAMPS = SKIMMED.index(Slot.TIMESTAMP)
 
@@ -30,9 +30,21 @@ class Landmarks:
         return self._numbered(offset // SPACING)
 
     def before(self, tick: int) -> Landmark:
-        """A late one whose own tick is lower. A higher `tick` never gives an earlier one."""
-        numbers = range(self._offsets[-1] // SPACING + 1)
-        return self._numbered(bisect_left(numbers, tick, 1, key=lambda own: self._numbered(own).tick) - 1)
+        """The last whose own tick is lower, if ticks only rise. Every process finds the same one."""
+        low, high = 1, self._offsets[-1] // SPACING
+        if high < low or self._numbered(low).tick >= tick:
+            return BEGINNING
+        if self._numbered(high).tick < tick:
+            return self._numbered(high)
+        for step in count():
+            if high - low == 1:
+                break
+            first, last = self._numbered(low).tick, self._numbered(high).tick
+            # Records mostly come at a steady rate. Each third step halves the range, in case they do not.
+            ahead = (high - low) // 2 if step % 3 == 2 else (high - low) * (tick - first) // (last - first)
+            middle = min(max(low + ahead, low + 1), high - 1)
+            low, high = (middle, high) if self._numbered(middle).tick < tick else (low, middle)
+        return self._numbered(low)
 
     def _numbered(self, number: int) -> Landmark:
         """Where no record can be made out, the landmark before stands in."""
@@ -55,13 +67,13 @@ class Landmarks:
         while wanted >= 2:
             decoder, table = Decoder(), np.empty((len(SKIMMED), wanted), np.uint64)
             decoder.expect_fragment()
-            used, count = decoder.walk(data, start, False, table, 0)
-            if count == wanted:
+            used, found = decoder.walk(data, start, False, table, 0)
+            if found == wanted:
                 # The first records may be made of the wrong bytes.
-                tick = min(max(table[_TIMESTAMPS, (count + 2) // 3 :].tolist()), LATEST - 1)
+                tick = min(max(table[_TIMESTAMPS, (found + 2) // 3 :].tolist()), LATEST - 1)
                 return Landmark(
                     self._offsets[index] + start + used - stretch.start, index, start + used, tick
                 )
             # A walk stops just after a record only when its table is full.
-            wanted = count
+            wanted = found
         return None
