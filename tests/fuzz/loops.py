@@ -61,7 +61,7 @@ def spe_bytes(random):
 
 
 def repeated_layouts(random):
-    """Long runs of records in a few layouts, or in more than the C loop remembers, with some bytes changed."""
+    """Records in a few layouts, or in more than the C loop remembers, with some bytes changed."""
     names = ["addr", "phys_addr", "lat", "xlat_lat", "context", "time"]
     layouts = [random.sample(names, random.randrange(7)) for _ in range(random.choice([2, 30]))]
     data, pad = bytearray(), random.choice([0, 16, 64])

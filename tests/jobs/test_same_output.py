@@ -21,7 +21,13 @@ COMMANDS = [
         "report --html -",
     ),
     *("hotspots --json", "memory --json --top 30", "sharing --json", "branches --json", "annotate --json"),
-    *("types --json", "callers --json", "timeline --json", "script -F ip,user_line,type,field"),
+    *(
+        "types --json",
+        "callers --json",
+        "timeline --json",
+        "explain --json",
+        "script -F ip,user_line,type,field",
+    ),
     *("info --json", f"diff {PLANTED} --json", "hotspots --json --time 40%-42%", "hotspots --json -C 1,2"),
     *("script", "script -F +data_src,+addr --reltime", "script -F ip,srcline,lat", "script --time 10%-30%"),
     *(
