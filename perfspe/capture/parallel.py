@@ -29,8 +29,11 @@ _SHARES_PER_WORKER = 16
 _FEWEST_SHARES_PER_WORKER = 4
 _WARM_UP_BYTES = 1 << 20
 _LONGEST_SHARE = 64 << 20
-_SHORTEST_SHARE = 1 << 20
-_SHARE_OF_UNKNOWN_OUTPUT = 4 << 20
+# Starting on a part of a queue costs as much as reading some tens of kilobytes of it.
+_SHORTEST_PART = 64 << 10
+_MOST_RINGS = 4
+_GROWTH_IF_UNKNOWN = 5
+"""Bytes of output for each byte of trace."""
 _EVERYTHING = Wanted()
 
 
@@ -168,7 +171,9 @@ def formatted(
 ) -> Iterator[Bytes]:
     """The records in order, as bytes. A block is valid only until the next is asked for."""
     queues, size, workers = _plan(scan)
-    if workers == 1 or wanted.every > 1:
+    shortest = _SHORTEST_PART * (1 if scan.machine.timeless else max(len(queues), 1))
+    workers = min(workers, size // shortest)
+    if workers <= 1 or wanted.every > 1:
         yield from chain.from_iterable(map(format_rows, scan.records(**asdict(wanted))))
         return
     from perfspe.workers.relay import RING_BYTES, relayed
@@ -198,11 +203,13 @@ def formatted(
     met = yield from work(shares.share(0))
     if met.is_seamless:
         longest = size // (workers * _FEWEST_SHARES_PER_WORKER) + 1
-        fitting = (
-            RING_BYTES // 2 * records * USUAL_RECORD_BYTES // written if written else _SHARE_OF_UNKNOWN_OUTPUT
-        )
-        shares.divide(min(max(fitting, _SHORTEST_SHARE), _LONGEST_SHARE, longest), longest)
-        with relayed(lambda task: work(shares.share(task + 1)), len(shares) - 1, workers) as from_worker:
+        growth = written / (records * USUAL_RECORD_BYTES) if written else _GROWTH_IF_UNKNOWN
+        usual = max(min(int(RING_BYTES / 2 / growth), _LONGEST_SHARE, longest), shortest)
+        shares.divide(usual, longest)
+        ahead = min(max(int(usual * growth), RING_BYTES), _MOST_RINGS * RING_BYTES)
+        with relayed(
+            lambda task: work(shares.share(task + 1)), len(shares) - 1, workers, ahead
+        ) as from_worker:
             while met.is_seamless and number + 1 < len(shares):
                 total.merge(met)
                 _report(scan, size, total.bytes_read)

@@ -11,7 +11,6 @@ from perfspe.loops.protocol import Bytes
 from perfspe.workers.crew import Channel, Crew
 
 RING_BYTES = 40 << 20
-"""How far a worker can run ahead of the reader."""
 # The messages about that many fit into a pipe.
 _MOST_WAITING = 256
 
@@ -26,8 +25,8 @@ class _Finished(NamedTuple):
 class _Ring:
     """Memory that one worker shares with the parent, who returns a byte for each block that it has used."""
 
-    def __init__(self, receipts: Channel) -> None:
-        self._memory = memoryview(mmap.mmap(-1, RING_BYTES))
+    def __init__(self, receipts: Channel, size: int) -> None:
+        self._memory = memoryview(mmap.mmap(-1, size))
         self._receipts = receipts
         self._waiting: deque[tuple[int, int]] = deque()
         self._head = 0
@@ -56,10 +55,10 @@ class _Ring:
 
 
 @contextmanager
-def relayed(work: Task[R], tasks: int, workers: int) -> Iterator[Task[R]]:
+def relayed(work: Task[R], tasks: int, workers: int, ahead: int = RING_BYTES) -> Iterator[Task[R]]:
     """Gives a stand-in for `work`, to be run to its end for task 0, then for task 1, and so on.
 
-    A block is valid only until the next is asked for.
+    A worker runs up to `ahead` bytes before the reader. A block is valid only until the next is asked for.
     """
 
     def serve(first: int, ring: _Ring, channel: Channel) -> None:
@@ -72,6 +71,6 @@ def relayed(work: Task[R], tasks: int, workers: int) -> Iterator[Task[R]]:
                 channel.send(_Finished(end.value))
 
     with Crew() as crew:
-        rings = [_Ring(crew.channel()) for _ in range(min(workers, tasks))]
+        rings = [_Ring(crew.channel(), ahead) for _ in range(min(workers, tasks))]
         channels = [crew.start(partial(serve, number, ring)) for number, ring in enumerate(rings)]
         yield lambda task: rings[task % workers].receive(channels[task % workers])

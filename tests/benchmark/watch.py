@@ -34,24 +34,24 @@ class Watch(threading.Thread):
         self._pid = pid
         self.total_mib = self.worker_mib = 0
         self.alone_seconds = 0
-        """While the process had no worker."""
+        """The CPU time of the process while it had no worker."""
         self.leading_seconds = 0
-        """The CPU time of the process itself while it had."""
+        """Its own CPU time while it had."""
         self.start()
 
     def run(self):
-        looks, then, cpu_then = 0, time.perf_counter(), 0
+        looks, before = 0, 0
         while (status := _status(self._pid)) and status[0] != "Z":
             children = _read(self._pid, f"task/{self._pid}/children").split()
             workers = [pid for pid in children if _status(pid)[:1] not in ([], ["Z"])]
-            now, cpu = time.perf_counter(), (int(status[11]) + int(status[12])) / os.sysconf("SC_CLK_TCK")
+            cpu = (int(status[11]) + int(status[12])) / os.sysconf("SC_CLK_TCK")
             if workers:
-                self.leading_seconds += cpu - cpu_then
+                self.leading_seconds += cpu - before
             else:
-                self.alone_seconds += now - then
+                self.alone_seconds += cpu - before
             if looks % _LOOKS_BETWEEN_WEIGHINGS == 0:
                 sizes = [*map(_mib, workers)]
                 self.total_mib = max(self.total_mib, _mib(self._pid) + sum(sizes))
                 self.worker_mib = max([self.worker_mib, *sizes])
-            looks, then, cpu_then = looks + 1, now, cpu
+            looks, before = looks + 1, cpu
             time.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -11,6 +11,7 @@ def forks(monkeypatch):
     """Makes small captures worth sharing out, and lists the workers that are started."""
     monkeypatch.setattr(parallel, "BYTES_PER_WORKER", 1 << 12)
     monkeypatch.setattr(parallel, "_WARM_UP_BYTES", 1 << 12)
+    monkeypatch.setattr(parallel, "_SHORTEST_PART", 1 << 11)
     monkeypatch.setattr(landmarks, "SPACING", 1 << 10)
     # Threads that other tests have left behind are idle.
     monkeypatch.setattr(parallel, "can_fork", lambda: True)

@@ -149,7 +149,7 @@ def stuck(*arguments):
     return read(*arguments)
 
 scan.Scan.read, messages._PATIENCE_SECONDS = stuck, 0
-parallel.BYTES_PER_WORKER = parallel._WARM_UP_BYTES = 4096
+parallel.BYTES_PER_WORKER = parallel._WARM_UP_BYTES = parallel._SHORTEST_PART = 4096
 main()
 """
 
