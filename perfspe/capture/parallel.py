@@ -30,7 +30,7 @@ _FEWEST_SHARES_PER_WORKER = 4
 _WARM_UP_BYTES = 1 << 20
 _LONGEST_SHARE = 64 << 20
 # Starting on a part of a queue costs as much as reading some tens of kilobytes of it.
-_SHORTEST_PART = 64 << 10
+_SHORTEST_PART = 48 << 10
 _MOST_RINGS = 4
 _GROWTH_IF_UNKNOWN = 5
 """Bytes of output for each byte of trace."""
@@ -191,6 +191,8 @@ def formatted(
             for block in format_rows(rows):
                 written += len(block)
                 yield block
+                # The next can then take its memory.
+                del block
         return _with_notes(scan, met)
 
     shares = (

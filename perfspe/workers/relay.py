@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from perfspe.loops.protocol import Bytes
 from perfspe.workers.crew import Channel, Crew
 
-RING_BYTES = 40 << 20
+RING_BYTES = 32 << 20
 # The messages about that many fit into a pipe.
 _MOST_WAITING = 256
 
