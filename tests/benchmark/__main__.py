@@ -19,8 +19,8 @@ SHAPES = (
     *("many-queues", "small-buffers", "one-buffer", "many-switches"),
     *("many-processes", "many-addresses", "many-symbols", "unpadded"),
 )
-PAGE = "`report --html`: all five views, so no goal for its time"
-VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate", "types", "callers", "timeline")
+VIEWS = ("hotspots", "memory", "sharing", "branches", "annotate", "types", "callers", "timeline", "explain")
+SECONDS_ALLOWED = {"`explain`": 4, "`report --html`": 5}
 SCALING = ("report", "hotspots", "memory", "script --fields ip,addr,lat")
 PROJECTED_CORES, PROJECTED_BYTES = 64, 55 * 10**9
 
@@ -182,10 +182,10 @@ class Benchmark:
         )
 
     def views(self):
-        self.table("Command", "Usual (goal: 3 s)", "Large (goal: 1 GiB)")
+        self.table("Command", "Usual (goal: 3 s; `explain` 4 s, the page 5 s)", "Large (goal: 1 GiB)")
         commands = {f"`{view}`": [view] for view in VIEWS}
         commands["`export` to Parquet"] = ["export", "-o", self.directory / "out.parquet"]
-        commands[PAGE] = ["report", "--html", self.directory / "out.html"]
+        commands["`report --html`"] = ["report", "--html", self.directory / "out.html"]
         for title, command in commands.items():
             usual = self.time(*command, *self.capture("usual").arguments)
             large = run([*PERFSPE, *command, *self.capture("large").arguments], watched=True)
@@ -193,7 +193,7 @@ class Benchmark:
                 title,
                 cost(usual),
                 cost(large),
-                met=(usual.seconds < 3 or title == PAGE) and large.peak_mib < 1024,
+                met=usual.seconds < SECONDS_ALLOWED.get(title, 3) and large.peak_mib < 1024,
             )
 
     def lines(self):
