@@ -1,5 +1,6 @@
 """Instructions, lines, functions, binaries, threads or CPUs, ranked by latency."""
 
+from collections import defaultdict
 from enum import StrEnum
 
 from perfspe.analysis.causes import cause
@@ -19,6 +20,7 @@ _NO_OWN_LINES = (
     "No line is your own, so these are functions; perfspe info says what lacks -g, or give --own-code."
 )
 _ROWS_WITH_CALLERS = 100
+_HOT_HELPER_SHARE = 0.01
 
 
 class By(StrEnum):
@@ -66,10 +68,7 @@ def hotspots(
         | cause(figures)
         | figures.estimates()
     )
-    helpers = helpers_among(
-        {name: own._replace(items=own.items[:_ROWS_WITH_CALLERS]) for name, own in columns.items()}
-    )
-    helpers = helpers if with_callers and by not in (By.DSO, By.CPU) else []
+    helpers = _hot_helpers(columns) if with_callers and by not in (By.DSO, By.CPU) else []
     likely = yield from likely_callers(code.scan, any(helpers))
     tids = code.profile.items.key("tid")[hottest].tolist() if by == By.THREAD else [None] * len(hottest)
     tables = [likely.table(helper, tid) for helper, tid in zip(helpers, tids, strict=False)]
@@ -78,6 +77,15 @@ def hotspots(
     if ranking.count and by in (By.LINE, By.SRCLINE) and not keys[0].any():
         notes.append(_NO_LINES if by == By.SRCLINE else _NO_OWN_LINES)
     return Table(columns, ranking.count, joined_notes(*notes))
+
+
+def _hot_helpers(columns: Columns) -> list[str | None]:
+    """For each of the first rows, its helper, if that costs enough to be worth a pass for its callers."""
+    first = {name: own._replace(items=own.items[:_ROWS_WITH_CALLERS]) for name, own in columns.items()}
+    helpers, shares = helpers_among(first), defaultdict[str | None, float](float)
+    for helper, share in zip(helpers, first["own_lat_share"].items, strict=True):
+        shares[helper] += 1 if share is None else share
+    return [helper if shares[helper] >= _HOT_HELPER_SHARE else None for helper in helpers]
 
 
 def _keys(code: CodeProfile, by: By) -> list[Column]:
