@@ -68,7 +68,7 @@ def script_text(streams: Streams, script: Script) -> Iterator[Bytes]:
         describe_rows = partial(_side_band_block, LineStart(machine, time_format), fields)
         streams_of_blocks.insert(0, map(describe_rows, streams.side_band))
     if streams.on_all_cores:
-        text = streams.on_all_cores(lambda samples: Texts.assemble(layout.pieces(samples), len(samples)).data)
+        text = streams.on_all_cores(lambda samples: Texts.assemble(*_block(layout, frames, samples)[:2]).data)
     else:
         text = _interleave(streams_of_blocks)
     yield from pad_data_src(text) if any("data_src" in own for own in fields) else text
