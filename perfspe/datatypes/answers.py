@@ -109,7 +109,7 @@ def _preference(candidate: TypedAddress, levels: Descent) -> tuple[int, int, boo
     """The last two only make the choice between equals repeatable."""
     outermost = (_from_struct(levels) or levels)[0].type
     entry = candidate.variable
-    return outermost.size, len(levels), entry is not None, outermost.name, -entry.offset if entry else 0
+    return outermost.size, len(levels), entry is not None, outermost.name, -entry.index if entry else 0
 
 
 def _from_struct(levels: Descent) -> Descent:

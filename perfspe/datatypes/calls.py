@@ -33,8 +33,8 @@ class CallTargets:
     def _find_name(self, target: int | None) -> str:
         if target is None:
             return ""
-        in_plt = self._code.section_at(target) == ".plt"
-        return (self._stub_name(target) if in_plt else self._names.symbol_at(target)) or ""
+        in_plt = self._code.section_at(target) == b".plt"
+        return (self._stub_name(target) if in_plt else self._names.symbol_at(target)[0]) or ""
 
     def _stub_name(self, stub: int) -> str | None:
         page = 0

@@ -2,16 +2,17 @@
 
 from enum import Enum, auto
 from functools import cache, cached_property
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from perfspe.datatypes.dwarf.constants import Attribute, Op, Tag
-from perfspe.datatypes.dwarf.entries import DwarfEntry, DwarfUnit
-from perfspe.datatypes.dwarf.forms import ADDRESS_SIZE, ByteReader, Meaning
-from perfspe.datatypes.dwarf.units import DebugInfo
+from perfspe.datatypes.dwarf.debug_info import DebugInfo
+from perfspe.datatypes.dwarf.entries import ANONYMOUS_NAMESPACE, STRUCTS, DwarfEntry, EntryKey
 from perfspe.datatypes.reasons import UnreadableError
+from perfspe.loops.cursor import ByteCursor
+from perfspe.symbols.dwarf.constants import TAG, Attribute, Op, Tag
+from perfspe.symbols.dwarf.units import Unit
 
-_STRUCTS = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
+_POINTER_SIZE = 8
 _REFERENCES = (Tag.REFERENCE, Tag.RVALUE_REFERENCE)
 _WRAPPERS = (Tag.TYPEDEF, Tag.CONST, Tag.VOLATILE, Tag.RESTRICT, Tag.ATOMIC)
 # libstdc++ declares these as bytes, and keeps its first template argument in them.
@@ -72,7 +73,7 @@ class PointerType(DataType):
     shape = Shape.POINTER
 
     def __init__(self, target: "DataType | None", is_reference: bool = False) -> None:
-        super().__init__("", ADDRESS_SIZE)
+        super().__init__("", _POINTER_SIZE)
         self.target = target
         self.is_reference = is_reference
 
@@ -115,7 +116,6 @@ class StructType(DataType):
         """This type or, if it is only declared, its definition in another unit where one is found."""
         if not self._entry.has(Attribute.DECLARATION):
             return self
-        self._entry.value(Attribute.SIGNATURE)  # Raises if the definition is in a type unit.
         return self._catalogue.named(self.name, _MOST_UNITS_SEARCHED) or self
 
     @cached_property
@@ -125,8 +125,8 @@ class StructType(DataType):
             return [DataMember(None, 0, held)]
         entries = [
             child
-            for child in self._entry.children
-            if child.tag in (Tag.MEMBER, Tag.INHERITANCE) and not child.has(Attribute.DECLARATION)
+            for child in self._entry.children(Tag.MEMBER, Tag.INHERITANCE)
+            if not child.has(Attribute.DECLARATION)
         ]
         members: list[DataMember] = []
         for are_bits, run in groupby(entries, key=lambda entry: entry.has(Attribute.BIT_SIZE)):
@@ -141,11 +141,11 @@ class StructType(DataType):
 
     def related(self, tag: int) -> list[DataType]:
         """The types of its base classes or template arguments."""
-        types = (self._catalogue.of(child.type) for child in self._entry.children if child.tag == tag)
+        types = (self._catalogue.of(child.type) for child in self._entry.children(tag))
         return [each for each in types if each]
 
     def in_same_unit(self, name: str) -> "StructType | None":
-        return self._catalogue.in_unit(self._entry.unit, name)
+        return self._catalogue.near(self._entry.unit, name)
 
     def _buffered(self) -> DataType | None:
         """GCC leaves out the template arguments of some classes, but they are always in the name."""
@@ -188,20 +188,20 @@ def template_arguments(name: str) -> str:
 
 
 def qualified_name(entry: DwarfEntry) -> str:
-    entry = entry.referenced(Attribute.SPECIFICATION) or entry
-    scopes = [scope for scope in entry.ancestors() if scope.tag in (Tag.NAMESPACE, *_STRUCTS)]
-    return "::".join(
-        each.name or ("(anonymous namespace)" if each.tag == Tag.NAMESPACE else _ANONYMOUS)
-        for each in (*scopes, entry)
-    )
+    entry = entry.referenced(Attribute.ORIGIN) or entry
+    name = entry.name or (ANONYMOUS_NAMESPACE if entry.tag == Tag.NAMESPACE else _ANONYMOUS)
+    scope = entry.parent
+    while scope and scope.tag not in (Tag.NAMESPACE, *STRUCTS):
+        scope = scope.parent
+    return f"{qualified_name(scope.in_full)}::{name}" if scope else name
 
 
 def _member_offset(entry: DwarfEntry) -> int | None:
     """None for a virtual base class, whose place is known only at run time."""
-    location = entry.value(Attribute.MEMBER_LOCATION) or 0
-    if isinstance(location, int):
-        return location
-    return ByteReader(location, 1).uleb() if location[0] == Op.PLUS_UCONST else None
+    location = entry.expression(Attribute.MEMBER_LOCATION)
+    if not location:
+        return entry.number(Attribute.MEMBER_LOCATION) or 0
+    return ByteCursor(location, 1).leb() if location[0] == Op.PLUS_UCONST else None
 
 
 def _bit_fields(entries: list[DwarfEntry]) -> DataMember:
@@ -223,59 +223,82 @@ class TypeCatalogue:
 
     def __init__(self, debug_info: DebugInfo) -> None:
         self._debug_info = debug_info
-        self._types: dict[DwarfEntry, DataType | None] = {}
+        self._types: dict[EntryKey, DataType | None] = {}
         self._by_name: dict[tuple[str, int | None], StructType | None] = {}
-        self._variable_types: dict[DwarfEntry, DataType | None] = {}
-        self.in_unit = cache(self._find)
+        self._variable_types: dict[EntryKey, DataType | None] = {}
+        self._in_unit = cache(self._find)
+        self.near = cache(self._find_near)
 
     def of(self, entry: DwarfEntry | None) -> DataType | None:
         """None is void."""
         if entry is None:
             return None
-        if entry not in self._types:
-            self._types[entry] = self._make(entry)
-        return self._types[entry]
+        if (key := entry.key) not in self._types:
+            self._types[key] = self._make(entry)
+        return self._types[key]
 
     def of_variable(self, variable: DwarfEntry) -> DataType | None:
         """All the inlined copies of a variable share the type of their original."""
-        original = (
-            variable if variable.has(Attribute.TYPE) else variable.referenced(Attribute.ABSTRACT_ORIGIN)
-        )
+        original = variable if variable.has(Attribute.TYPE) else variable.referenced(Attribute.ORIGIN)
         original = original or variable
-        if original not in self._variable_types:
+        if (key := original.key) not in self._variable_types:
             declared = self.of(original.type)
-            self._variable_types[original] = declared and defined(declared)
-        return self._variable_types[original]
+            self._variable_types[key] = declared and defined(declared)
+        return self._variable_types[key]
 
     def named(self, name: str, most_units: int | None = None) -> StructType | None:
         """The first definition of a struct with this qualified name, or with a typedef of this name."""
         if (name, most_units) not in self._by_name:
-            units = islice(self._debug_info.units_naming(_split_scopes(name)[-1]), most_units)
-            found = (self.in_unit(unit, name) for unit in units)
+            own_name = _split_scopes(name)[-1]
+            types = (self._in_unit(unit, name) for unit in self._debug_info.type_units_naming(own_name))
+            units = islice(self._debug_info.units_naming(own_name), most_units)
+            found = chain(types, (self._in_unit(unit, name) for unit in units))
             self._by_name[name, most_units] = next(filter(None, found), None)
         return self._by_name[name, most_units]
 
-    def _find(self, unit: DwarfUnit, name: str) -> StructType | None:
-        entries = [unit.root]
+    def _find_near(self, unit: Unit, name: str) -> StructType | None:
+        """The struct that a name means in a unit. One that holds only shared types needs its users' help."""
+        if found := self._in_unit(unit, name):
+            return found
+        if unit.type_offset:
+            # Nothing says who uses a type unit, and a private name can mean another type in each.
+            return None if "anonymous" in name else self.named(name, _MOST_UNITS_SEARCHED)
+        if unit.root[TAG] != Tag.PARTIAL_UNIT:
+            return None
+        users = islice(self._debug_info.units_naming(_split_scopes(name)[-1], unit), _MOST_UNITS_SEARCHED)
+        return next(filter(None, (self._in_unit(user, name) for user in users)), None)
+
+    def _find(self, unit: Unit, name: str) -> StructType | None:
+        for entry in self._called(unit, name):
+            found = None if entry.tag == Tag.NAMESPACE else self.of(entry.in_full)
+            # A definition can stand outside the scope that its declaration gives it.
+            if (
+                isinstance(found, StructType)
+                and found.size
+                and (entry.tag == Tag.TYPEDEF or found.name == name)
+            ):
+                return found
+        return None
+
+    def _called(self, unit: Unit, name: str) -> list[DwarfEntry]:
+        """The entries that may have a qualified name."""
+        trees = self._debug_info.trees
+        keys = [(trees.of(each), 0) for each in self._debug_info.with_imports(unit)]
         for part in _split_scopes(name):
-            entries = [
-                child
-                for entry in entries
-                for child in entry.children
-                if child.tag in (Tag.NAMESPACE, Tag.TYPEDEF, *_STRUCTS)
-                and (child.name or "(anonymous namespace)") == part
+            keys = [
+                (tree, child) for tree, scope in keys for child in trees.type_names(tree, scope).get(part, ())
             ]
-        types = (self.of(entry) for entry in entries if entry.tag != Tag.NAMESPACE)
-        return next((each for each in types if isinstance(each, StructType) and each.size), None)
+        own = [trees.entry_at(unit, unit.type_offset)] if unit.type_offset else []
+        return own + [tree.entry(number) for tree, number in keys]
 
     def _make(self, entry: DwarfEntry) -> DataType | None:
         tag = entry.tag
         if tag in _WRAPPERS:
             inner = entry.type
-            if tag == Tag.TYPEDEF and inner and inner.tag in _STRUCTS and not inner.name:
+            if tag == Tag.TYPEDEF and inner and inner.tag in STRUCTS and not inner.name:
                 return StructType(self, inner, named_by=entry)
             return self.of(inner)
-        if tag in _STRUCTS:
+        if tag in STRUCTS:
             return StructType(self, entry, named_by=entry)
         if tag == Tag.POINTER or tag in _REFERENCES:
             return PointerType(self.of(entry.type), tag in _REFERENCES)
@@ -285,7 +308,7 @@ class TypeCatalogue:
             return DataType("function", 0)
         if tag == Tag.MEMBER_POINTER:
             to_method = entry.type is not None and entry.type.tag == Tag.FUNCTION_TYPE
-            return DataType("pointer to member", 2 * ADDRESS_SIZE if to_method else ADDRESS_SIZE)
+            return DataType("pointer to member", 2 * _POINTER_SIZE if to_method else _POINTER_SIZE)
         name = qualified_name(entry) if tag == Tag.ENUMERATION else entry.name or _ANONYMOUS
         return DataType(name, entry.number(Attribute.BYTE_SIZE) or 0)
 
@@ -294,17 +317,15 @@ class TypeCatalogue:
         if element is None:
             raise UnreadableError
         array = defined(element)
-        for dimension in reversed(entry.children):
-            if dimension.tag == Tag.SUBRANGE:
-                array = ArrayType(array, _count(dimension))
+        for dimension in reversed(entry.children(Tag.SUBRANGE)):
+            array = ArrayType(array, _count(dimension))
         return array
 
 
 def _count(dimension: DwarfEntry) -> int:
     for attribute, extra in ((Attribute.COUNT, 0), (Attribute.UPPER_BOUND, 1)):
-        if dimension.has(attribute) and dimension.meaning(attribute) is Meaning.PLAIN:
-            bound = dimension.number(attribute)
-            return 0 if bound is None else max(bound + extra, 0) % (1 << 64)
+        if (bound := dimension.number(attribute)) is not None:
+            return max(bound + extra, 0) % (1 << 64)
     return 0
 
 

@@ -3,8 +3,8 @@
 import re
 
 from perfspe.datatypes.catalogue import DataType, PointerType, StructType, template_arguments
-from perfspe.datatypes.dwarf.constants import Tag
 from perfspe.datatypes.members import Descent
+from perfspe.symbols.dwarf.constants import Tag
 
 # A container links its nodes through a base class, and casts to the node when it needs the value.
 _NODE_OF_LINK = {

@@ -1,17 +1,15 @@
 """The way into this package."""
 
-import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
-from typing import BinaryIO, Self, TypeVar
+from functools import lru_cache
+from typing import TypeVar
 
 from perfspe.datatypes.answers import SAVED_REGISTERS, Answer, answer_for
 from perfspe.datatypes.blocks import basic_blocks
 from perfspe.datatypes.calls import CallTargets
 from perfspe.datatypes.catalogue import StructType, TypeCatalogue
-from perfspe.datatypes.dwarf.constants import Attribute
+from perfspe.datatypes.dwarf.debug_info import DAMAGE, DebugInfo
 from perfspe.datatypes.dwarf.entries import DwarfEntry
-from perfspe.datatypes.dwarf.units import DAMAGE, DebugInfo
 from perfspe.datatypes.flow import FunctionFlow
 from perfspe.datatypes.globals import GlobalVariables
 from perfspe.datatypes.hints import place_hints
@@ -24,37 +22,42 @@ from perfspe.datatypes.reasons import Reason, UnreadableError
 from perfspe.datatypes.transfer import InstructionRules, read, total
 from perfspe.datatypes.values import MemoryArea, Value
 from perfspe.datatypes.variables import FunctionVariables
+from perfspe.symbols.dwarf.constants import Attribute
+from perfspe.symbols.dwarf.debug_files import DebugFiles
+from perfspe.symbols.elf import ElfFile
 
-ElfSource = str | os.PathLike[str] | BinaryIO
 _Result = TypeVar("_Result")
 _MOST_INSTRUCTIONS = 50_000
+_FUNCTIONS_KEPT = 64
 
 
 class FieldFinder:
     """Names the fields that one binary's instructions touch. Addresses are ELF addresses.
 
-    `dwarf` holds the DWARF. `code` holds the instructions, if `dwarf` is a separate debug file. A path that
-    cannot be opened raises OSError. Whatever is wrong inside a file becomes a Reason.
+    `code` holds the instructions, and `files` the DWARF. Whatever is wrong inside them becomes a Reason.
     """
 
-    def __init__(self, dwarf: ElfSource, code: ElfSource | None = None) -> None:
-        with ExitStack() as opened:
-            debug_image = ElfImage(_opened(dwarf, opened))
-            self._image = debug_image if code is None else ElfImage(_opened(code, opened))
-            self._opened = opened.pop_all()
-        self._debug_info = DebugInfo(debug_image.section)
+    def __init__(self, files: DebugFiles, code: ElfFile) -> None:
+        self._image = ElfImage(code)
+        debug_image = self._image if code is files.main else ElfImage(files.main)
+        self._debug_info = DebugInfo(files)
         self._types = TypeCatalogue(self._debug_info)
         self._globals = GlobalVariables(debug_image, self._debug_info, self._types)
         self._calls = CallTargets(self._image, debug_image)
         self._rules = PointeeRules()
-        self._functions: dict[DwarfEntry, tuple[FunctionFlow, VisibleObjects] | Reason] = {}
+        self._analysed = lru_cache(_FUNCTIONS_KEPT)(
+            lambda tree, number: _or_reason(lambda: self._analyse(tree.entry(number)))
+        )
 
     def access(self, address: int) -> Answer:
         """What the load, store or atomic operation at an address touches."""
         return _or_reason(lambda: self._access(int(address)))
 
     def accesses(self, addresses: Iterable[int]) -> list[Answer]:
-        return [self.access(address) for address in addresses]
+        """Works in order of address, since only the latest functions' data flow is kept."""
+        wanted = list(addresses)
+        answers = {address: self.access(address) for address in sorted(set(wanted))}
+        return [answers[address] for address in wanted]
 
     def pointee(self, address: int, register: int, size: int = 1) -> Answer:
         """What xN points to just before the instruction at an address, such as the argument of a call."""
@@ -71,16 +74,6 @@ class FieldFinder:
 
         layout = _or_reason(find)
         return None if isinstance(layout, Reason) else layout
-
-    def close(self) -> None:
-        """Closes the files that were given by path."""
-        self._opened.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _access(self, pc: int) -> Answer:
         flow, objects = self._function_at(pc)
@@ -115,9 +108,7 @@ class FieldFinder:
         function = self._debug_info.function_at(pc)
         if pc % INSTRUCTION_SIZE:
             raise UnreadableError(Reason.NOT_MEMORY)
-        if function not in self._functions:
-            self._functions[function] = _or_reason(lambda: self._analyse(function))
-        analysed = self._functions[function]
+        analysed = self._analysed(*function.key)
         if isinstance(analysed, Reason):
             raise UnreadableError(analysed)
         return analysed
@@ -141,10 +132,6 @@ class FieldFinder:
         instructions = InstructionRules(variables, objects, self._rules, self._image, self._calls)
         hints = place_hints(variables.facts, code, blocks)
         return FunctionFlow(code, blocks, hints, instructions, self._rules), objects
-
-
-def _opened(source: ElfSource, opened: ExitStack) -> BinaryIO:
-    return opened.enter_context(open(source, "rb")) if isinstance(source, str | os.PathLike) else source
 
 
 def _or_reason(work: Callable[[], _Result]) -> _Result | Reason:

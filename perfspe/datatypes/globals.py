@@ -1,26 +1,26 @@
 """The global or static variable that lies at an ELF address."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 
 from perfspe.datatypes.catalogue import DataType, TypeCatalogue, defined
-from perfspe.datatypes.dwarf.constants import Attribute, Tag
-from perfspe.datatypes.dwarf.entries import DwarfEntry, DwarfUnit
+from perfspe.datatypes.dwarf.debug_info import DebugInfo, RangeIndex
+from perfspe.datatypes.dwarf.entries import DwarfEntry
 from perfspe.datatypes.dwarf.expressions import ABSOLUTE, pieces
-from perfspe.datatypes.dwarf.units import DebugInfo, RangeIndex
 from perfspe.datatypes.image import ElfImage
-from perfspe.text import printable
+from perfspe.symbols.dwarf.constants import Attribute, Tag
+from perfspe.symbols.dwarf.units import Unit
 
 _MOST_UNITS_SEARCHED = 12
+_LOCAL_SCOPES = (Tag.FUNCTION, Tag.LEXICAL_BLOCK, Tag.STRUCT, Tag.CLASS)
 # The variable, its type, and the address at which it starts.
 GlobalVariable = tuple[DwarfEntry, DataType, int]
 
 
-def _declares_what_it_uses(unit: DwarfUnit) -> bool:
+def _declares_what_it_uses(unit: Unit) -> bool:
     """GCC's units do, except those of link-time optimisation. Clang's do not."""
-    producer = unit.root.value(Attribute.PRODUCER)
-    return isinstance(producer, bytes) and producer.startswith((b"GNU C", b"GNU F"))
+    return unit.text_of(unit.root, Attribute.PRODUCER).startswith((b"GNU C", b"GNU F"))
 
 
 class GlobalVariables:
@@ -33,22 +33,22 @@ class GlobalVariables:
         self._declarations = cache(self._list_declarations)
         self.at = cache(self._find)
 
-    def _find(self, address: int, user: DwarfUnit) -> GlobalVariable | None:
+    def _find(self, address: int, user: Unit) -> GlobalVariable | None:
         """Looks first in the unit whose code uses the address."""
         for _, found in self._index(user, False).at(address):
             return found
-        symbol = self._image.symbol_at(address)
+        symbol, extent = self._image.symbol_at(address)
         # Virtual tables, type information and guards have symbols, but are not variables.
         if not symbol or symbol.startswith(("_ZT", "_ZG")):
             return None
-        if declared := self._as_declared(user, symbol, self._image.extent_at(address)):
+        if declared := self._as_declared(user, symbol, extent):
             return declared
         for unit, nested in self._places_to_look(symbol, user):
             for _, found in self._index(unit, nested).at(address):
                 return found
         return None
 
-    def _as_declared(self, unit: DwarfUnit, symbol: str, extent: range) -> GlobalVariable | None:
+    def _as_declared(self, unit: Unit, symbol: str, extent: range) -> GlobalVariable | None:
         """An `extern` declaration of the right size spares the search for the definition."""
         entry = self._declarations(unit).get(symbol)
         declared = self._types.of(entry.type) if entry else None
@@ -56,33 +56,39 @@ class GlobalVariables:
             return entry, defined(declared), extent.start
         return None
 
-    def _list_declarations(self, unit: DwarfUnit) -> dict[str, DwarfEntry]:
+    def _list_declarations(self, unit: Unit) -> dict[str, DwarfEntry]:
         found = {}
-        for entry in unit.outer_entries:
-            if entry.tag == Tag.VARIABLE and entry.has(Attribute.DECLARATION):
-                if isinstance(linked_as := entry.value(Attribute.LINKAGE_NAME), bytes):
-                    found[printable(linked_as)] = entry
+        for entry in self._variables(self._debug_info.with_imports(unit), nested=False):
+            if entry.has(Attribute.DECLARATION):
+                if linked_as := entry.text(Attribute.LINKAGE_NAME):
+                    found[linked_as] = entry
                 elif entry.has(Attribute.EXTERNAL) and entry.name:
                     found[entry.name] = entry
         return found
 
-    def _places_to_look(self, symbol: str, user: DwarfUnit) -> Iterator[tuple[DwarfUnit, bool]]:
+    def _places_to_look(self, symbol: str, user: Unit) -> Iterator[tuple[Unit, bool]]:
         if symbol.startswith("_ZZ") or "." in symbol:
             yield user, True  # A function's static variable.
         elif not _declares_what_it_uses(user) or self._debug_info.may_name(user, symbol):
             yield from ((unit, False) for unit in self._units_naming(symbol))
 
-    def _list_units_naming(self, symbol: str) -> list[DwarfUnit]:
+    def _list_units_naming(self, symbol: str) -> list[Unit]:
         return list(islice(self._debug_info.units_naming(symbol), _MOST_UNITS_SEARCHED))
 
-    def _index_unit(self, unit: DwarfUnit, nested: bool) -> RangeIndex[GlobalVariable]:
+    def _index_unit(self, unit: Unit, nested: bool) -> RangeIndex[GlobalVariable]:
         owned = []
-        for entry in unit.local_entries if nested else unit.outer_entries:
-            location = entry.value(Attribute.LOCATION) if entry.tag == Tag.VARIABLE else None
-            for piece in pieces(location, unit) if isinstance(location, bytes) else ():
+        for entry in self._variables([unit], nested):
+            for piece in pieces(entry.expression(Attribute.LOCATION) or b"", unit):
                 is_placed = piece.base == ABSOLUTE and piece.in_memory and piece.offset
                 if is_placed and (declared := self._types.of(entry.type)):
                     held = defined(declared)
                     addresses = range(piece.offset, piece.offset + (piece.size or held.size))
                     owned.append((addresses, (entry, held, piece.offset - piece.start)))
         return RangeIndex(owned)
+
+    def _variables(self, units: Iterable[Unit], nested: bool) -> Iterator[DwarfEntry]:
+        """Those that functions declare if `nested`, and else those that are in no function and no struct."""
+        for tree in map(self._debug_info.trees.of, units):
+            for outer in tree.within(0, [Tag.FUNCTION if nested else Tag.VARIABLE], enter=[Tag.NAMESPACE]):
+                inner = tree.within(outer, [Tag.VARIABLE], enter=_LOCAL_SCOPES) if nested else [outer]
+                yield from map(tree.entry, inner)

@@ -1,120 +1,79 @@
-"""What is needed of an ELF file: its sections, code, symbols and global offset table."""
+"""What lies at an ELF address of a linked file: a section, code, a symbol or a slot of the offset table."""
 
-import struct
-from collections.abc import Iterator
-from functools import cache, cached_property
-from typing import Any, BinaryIO, NamedTuple
+from functools import cached_property
 
-from perfspe.datatypes.dwarf.forms import ByteReader
-from perfspe.datatypes.dwarf.units import RangeIndex
+import numpy as np
+
+from perfspe.arrays import Column
 from perfspe.datatypes.reasons import Reason, UnreadableError
+from perfspe.symbols.elf import SHF_ALLOC, ElfFile, Section, string_at
 from perfspe.text import printable
 
-_SYMBOL = struct.Struct("<IBBHQQ")
-_RELOCATION = struct.Struct("<QIIq")
-_SHF_ALLOC = 2
 _R_AARCH64_RELATIVE = 1027
 
 
-class _SymbolRow(NamedTuple):
-    name_offset: int
-    info: int
-    other: int
-    section: int
-    address: int
-    size: int
-
-
 class ElfImage:
-    """A file that is not a little-endian, linked AArch64 ELF file has no sections."""
-
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: ElfFile) -> None:
         self._file = file
-        self.section = cache(self._read_section)
+        self._loaded = [part for part in file.sections if part.flags & SHF_ALLOC and part.has_bytes]
 
     def read(self, address: int, size: int) -> bytes:
-        name = self.section_at(address)
-        data = self.section(name) if name else b""
-        start = address - self._sections[name]["sh_addr"] if name else 0
-        if start + size > len(data):
+        section = self._holding(address)
+        if section is None or address + size > section.address + section.size:
             raise UnreadableError(Reason.NO_CODE)
-        return data[start : start + size]
+        return self._file.read(section.offset + address - section.address, size)
 
-    def section_at(self, address: int) -> str | None:
-        return next((name for _, name in self._loaded.at(address)), None)
+    def section_at(self, address: int) -> bytes | None:
+        section = self._holding(address)
+        return section.name if section else None
 
-    def symbol_at(self, address: int) -> str | None:
-        for _, name_offset in self._symbols.at(address):
-            return printable(ByteReader(self.section(".strtab"), name_offset).text())
-        return None
-
-    def extent_at(self, address: int) -> range:
-        """Of the symbol that covers an address."""
-        return next((addresses for addresses, _ in self._symbols.at(address)), range(0))
+    def symbol_at(self, address: int) -> tuple[str, range]:
+        """The name, as the linker has it, and the extent of the symbol that covers an address, if any."""
+        starts, rows, strings = self._symbols
+        after = int(starts.searchsorted(np.uint64(address), "right")) if 0 <= address < 1 << 64 else 0
+        for row in rows[starts.searchsorted(starts[after - 1]) : after] if after else ():
+            if address in (extent := range(int(row["value"]), int(row["value"]) + int(row["size"]))):
+                return printable(string_at(strings, int(row["name"]))), extent
+        return "", range(0)
 
     def got_target(self, slot: int) -> int | None:
         """The address that a slot of the global offset table will hold, if it is in this file."""
         if slot not in self._relocations:
             return int.from_bytes(self.read(slot, 8), "little") or None
-        kind, symbol, addend = self._relocations[slot]
+        symbol, addend, kind = self._relocations[slot]
         if kind == _R_AARCH64_RELATIVE:
             return addend
-        row = self._dynamic_symbol(symbol)
-        return row.address + addend if row.section else None
+        row = self._dynamic_symbols[0][symbol]
+        return int(row["value"]) + addend if row["shndx"] else None
 
     def got_name(self, slot: int) -> str | None:
         if slot not in self._relocations:
             return None
-        row = self._dynamic_symbol(self._relocations[slot][1])
-        return printable(ByteReader(self.section(".dynstr"), row.name_offset).text())
+        rows, strings = self._dynamic_symbols
+        return printable(string_at(strings, int(rows[self._relocations[slot][0]]["name"])))
+
+    def _holding(self, address: int) -> Section | None:
+        return next((part for part in self._loaded if 0 <= address - part.address < part.size), None)
+
+    def _table(self, kind: str) -> tuple[Column, bytes]:
+        if section := self._file.section_of_type(kind):
+            return self._file.symbols(section), self._file.data(self._file.linked(section))
+        return np.zeros(0, [("value", "u8"), ("size", "u8")]), b""
 
     @cached_property
-    def _sections(self) -> dict[str, Any]:
-        from elftools.elf.elffile import ELFFile
-
-        try:
-            elf = ELFFile(self._file)
-            usable = elf["e_machine"] == "EM_AARCH64" and elf["e_type"] != "ET_REL" and elf.little_endian
-            return {section.name: section for section in elf.iter_sections()} if usable else {}
-        except Exception:  # pyelftools raises many kinds on a damaged file.
-            return {}
-
-    def _read_section(self, name: str) -> bytes:
-        section = self._sections.get(name)
-        if section is None or section["sh_type"] == "SHT_NOBITS":
-            return b""
-        try:
-            if section["sh_offset"] + section["sh_size"] <= self._file.seek(0, 2):
-                return section.data()
-        except Exception as error:
-            raise UnreadableError from error
-        raise UnreadableError
+    def _symbols(self) -> tuple[Column, Column, bytes]:
+        rows, strings = self._table("SHT_SYMTAB")
+        rows = rows[rows["size"] > 0]
+        rows = rows[np.argsort(rows["value"], kind="stable")]
+        return rows["value"].astype(np.uint64), rows, strings
 
     @cached_property
-    def _loaded(self) -> RangeIndex[str]:
-        return RangeIndex(
-            (range(section["sh_addr"], section["sh_addr"] + section["sh_size"]), name)
-            for name, section in self._sections.items()
-            if section["sh_flags"] & _SHF_ALLOC and section["sh_type"] != "SHT_NOBITS"
-        )
-
-    def _rows(self, section: str, layout: struct.Struct) -> Iterator[tuple[int, ...]]:
-        data = self.section(section)
-        return layout.iter_unpack(data[: len(data) - len(data) % layout.size])
+    def _dynamic_symbols(self) -> tuple[Column, bytes]:
+        return self._table("SHT_DYNSYM")
 
     @cached_property
-    def _symbols(self) -> RangeIndex[int]:
-        rows = map(_SymbolRow._make, self._rows(".symtab", _SYMBOL))
-        return RangeIndex(
-            (range(row.address, row.address + row.size), row.name_offset) for row in rows if row.size
-        )
-
-    @cached_property
-    def _relocations(self) -> dict[int, tuple[int, ...]]:
-        return {
-            row[0]: row[1:] for name in (".rela.dyn", ".rela.plt") for row in self._rows(name, _RELOCATION)
-        }
-
-    def _dynamic_symbol(self, index: int) -> _SymbolRow:
-        row = ByteReader(self.section(".dynsym"), index * _SYMBOL.size).take(_SYMBOL.size)
-        return _SymbolRow._make(_SYMBOL.unpack(row))
+    def _relocations(self) -> dict[int, list[int]]:
+        """The symbol, addend and type, by address."""
+        sections = filter(None, map(self._file.section, (b".rela.dyn", b".rela.plt")))
+        tables = (np.column_stack(self._file.relocations(part)).view(np.int64) for part in sections)
+        return {row[0]: row[1:] for table in tables for row in table.tolist()}

@@ -4,13 +4,14 @@ from functools import cache
 from typing import NamedTuple
 
 from perfspe.datatypes.catalogue import ArrayType, StructType
-from perfspe.datatypes.dwarf.entries import DwarfEntry, DwarfUnit
+from perfspe.datatypes.dwarf.entries import DwarfEntry
 from perfspe.datatypes.dwarf.expressions import ENTRY_SP
 from perfspe.datatypes.globals import GlobalVariables
 from perfspe.datatypes.instructions import FP, SP
 from perfspe.datatypes.members import is_near_the_end
 from perfspe.datatypes.values import MemoryArea, Pointee, Value, offset_in
 from perfspe.datatypes.variables import FunctionVariables, StackObject
+from perfspe.symbols.dwarf.units import Unit
 
 # Registers by number, and 8-byte stack slots by their offset, which is negative. The rest are unknown.
 FlowState = dict[int, Value]
@@ -25,9 +26,7 @@ class TypedAddress(NamedTuple):
 class VisibleObjects:
     """The variables that one function can reach by address."""
 
-    def __init__(
-        self, variables: FunctionVariables, global_variables: GlobalVariables, unit: DwarfUnit
-    ) -> None:
+    def __init__(self, variables: FunctionVariables, global_variables: GlobalVariables, unit: Unit) -> None:
         self._variables = variables
         self._globals = global_variables
         self._unit = unit

@@ -9,7 +9,7 @@ class Reason(Enum):
     """Each value is a phrase for the user. docs/types.md explains them."""
 
     NO_DWARF = "no DWARF"
-    DWARF_ELSEWHERE = "DWARF is split"
+    INCOMPLETE = "part of the DWARF is missing"
     DAMAGED = "damaged DWARF"
     NO_CODE = "no code"
     TOO_COMPLEX = "function too complex"

@@ -155,7 +155,7 @@ class InstructionRules:
 
     def _loaded(self, address: Pointees, pc: int, state: FlowState) -> Value:
         place = offset_in(address, MemoryArea.IMAGE)
-        if place is not None and self._image.section_at(place) == ".got":
+        if place is not None and self._image.section_at(place) == b".got":
             target = self._image.got_target(place)
             return pointer_to(MemoryArea.IMAGE, target) if target else Reason.NO_VARIABLE
         slot = offset_in(address, MemoryArea.STACK)

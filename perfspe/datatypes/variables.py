@@ -6,13 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from perfspe.datatypes.catalogue import DataType, PointerType, TypeCatalogue, is_empty
-from perfspe.datatypes.dwarf.address_lists import code_ranges, location_list
-from perfspe.datatypes.dwarf.constants import Attribute, Tag
 from perfspe.datatypes.dwarf.entries import DwarfEntry
 from perfspe.datatypes.dwarf.expressions import ABSOLUTE, ENTRY_SP, FRAME_BASE, VariablePiece, pieces
 from perfspe.datatypes.instructions import FP, SP
 from perfspe.datatypes.pointees import PointeeRules
 from perfspe.datatypes.values import Pointee
+from perfspe.symbols.dwarf.address_lists import locations_of
+from perfspe.symbols.dwarf.constants import Attribute, Tag
 
 _SCOPES = (Tag.LEXICAL_BLOCK, Tag.INLINED, Tag.GNU_PARAMETER_PACK)
 
@@ -38,16 +38,15 @@ class FunctionVariables:
     """The variables of a function and of all that was inlined into it."""
 
     def __init__(self, function: DwarfEntry, types: TypeCatalogue, rules: PointeeRules) -> None:
-        self.ranges = code_ranges(function)
+        self.ranges = function.code_ranges()
         self.facts: list[RegisterFact] = []
         self.stack_objects: dict[StackObject, list[range]] = {}  # With the addresses where each is in scope.
         self.callees: dict[int, DwarfEntry] = {}  # By return address.
         self._types = types
         self._rules = rules
         self._frame_base = _frame_base(function)
-        self._ranges_of = cache(code_ranges)
+        self._ranges_of = cache(DwarfEntry.code_ranges)
         self._pieces = cache(pieces)
-        self._seen: set[DwarfEntry] = set()
         self._owners: dict[DwarfEntry, DwarfEntry] = {}  # The function or inlined copy around a variable.
         self._inlined_calls: dict[DwarfEntry, list[DwarfEntry]] = defaultdict(list)
         self._read_scope(function, function, function)
@@ -73,39 +72,34 @@ class FunctionVariables:
         return self._rules.held_at(Pointee(result)) if isinstance(result, PointerType) else None
 
     def _read_scope(self, parent: DwarfEntry, scope: DwarfEntry, function: DwarfEntry) -> None:
-        for entry in parent.children:
+        for entry in parent.children(Tag.VARIABLE, Tag.PARAMETER, Tag.CALL_SITE, Tag.GNU_CALL_SITE, *_SCOPES):
             if entry.tag in (Tag.VARIABLE, Tag.PARAMETER):
                 if entry.has(Attribute.LOCATION):
                     self._owners[entry] = function
                     self._read_variable(entry, scope, inlined=function.tag == Tag.INLINED)
-            elif entry.tag in _SCOPES and entry not in self._seen:
-                self._seen.add(entry)
+            elif entry.tag in _SCOPES:
                 has_code = entry.has(Attribute.LOW_PC) or entry.has(Attribute.RANGES)
                 if entry.tag == Tag.INLINED:
                     self._inlined_calls[function].append(entry)
                 self._read_scope(
                     entry, entry if has_code else scope, entry if entry.tag == Tag.INLINED else function
                 )
-            elif entry.tag == Tag.CALL_SITE:
-                self._read_call(entry, Attribute.CALL_RETURN_PC, Attribute.CALL_ORIGIN)
-            elif entry.tag == Tag.GNU_CALL_SITE:
-                self._read_call(entry, Attribute.LOW_PC, Attribute.ABSTRACT_ORIGIN)
-
-    def _read_call(self, site: DwarfEntry, address: int, origin: int) -> None:
-        return_address, callee = site.number(address), site.referenced(origin)
-        if return_address and callee:
-            self.callees[return_address] = callee
+            elif entry.has(Attribute.LOW_PC) and (callee := entry.referenced(Attribute.ORIGIN)):
+                self.callees[entry.unit.address_of(entry.row, Attribute.LOW_PC)] = callee
 
     def _read_variable(self, variable: DwarfEntry, scope: DwarfEntry, inlined: bool) -> None:
         declared = self._types.of_variable(variable)
         if declared is None:
             return
-        location = variable.value(Attribute.LOCATION)
+        location = variable.expression(Attribute.LOCATION)
         places: Iterable[tuple[list[range], bytes]]
-        if isinstance(location, bytes):
+        if location is not None:
             places = [(self._ranges_of(scope), location)]
         else:
-            places = (([addresses], expression) for addresses, expression in location_list(variable))
+            places = (
+                ([range(start, end)], expression)
+                for start, end, expression in locations_of(variable.unit, variable.row)
+            )
         for ranges, expression in places:
             for piece in self._pieces(expression, variable.unit):
                 self._note(variable, declared, piece, ranges, inlined)
@@ -134,6 +128,5 @@ class FunctionVariables:
 
 
 def _frame_base(function: DwarfEntry) -> int | None:
-    expression = function.value(Attribute.FRAME_BASE)
-    found = pieces(expression, function.unit) if isinstance(expression, bytes) else []
+    found = pieces(function.expression(Attribute.FRAME_BASE) or b"", function.unit)
     return found[0].base if found and not found[0].offset else None

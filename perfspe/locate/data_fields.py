@@ -51,8 +51,9 @@ class DataFields:
         for dso, binary, rows in self._locator.by_dso(dsos):
             finder = self._finder(dso)
             addresses = binary.elf_addresses(offsets[rows].astype(np.uint64)).tolist()
-            for row, address in zip(rows.tolist(), addresses, strict=True):
-                answers[row] = finder if isinstance(finder, Reason) else finder.access(address)
+            found = [finder] * len(rows) if isinstance(finder, Reason) else finder.accesses(addresses)
+            for row, answer in zip(rows.tolist(), found, strict=True):
+                answers[row] = answer
         return answers
 
     def passed_to(self, helper: str, dso: int, offset: int) -> Answer | None:
@@ -77,12 +78,15 @@ class DataFields:
         if dso not in self._finders:
             binary = self._locator.binary(dso)
             files, code = binary.debug_files, binary.code_file
-            if files is None or binary.id.kind not in (BinaryKind.FILE, BinaryKind.KERNEL):
+            if (
+                files is None
+                or binary.id.kind not in (BinaryKind.FILE, BinaryKind.KERNEL)
+                or files.main.type == "ET_REL"
+                or files.main.byte_order != "<"
+            ):
                 self._finders[dso] = Reason.NO_DWARF
             elif code is None or code.machine != "EM_AARCH64":
                 self._finders[dso] = Reason.NO_CODE
             else:
-                self._finders[dso] = FieldFinder(
-                    files.main.keep_open(), None if code is files.main else code.keep_open()
-                )
+                self._finders[dso] = FieldFinder(files, code)
         return self._finders[dso]

@@ -10,6 +10,8 @@ UNSIGNED, SIGNED, STRING, BLOCK1, BLOCK2, BLOCK4, BLOCK, IMPLICIT, INDIRECT, UNK
 class ByteCursor:
     """Reading past the end raises IndexError. Numbers wrap at 64 bits."""
 
+    __slots__ = ("data", "position")
+
     def __init__(self, data: Bytes, position: int = 0) -> None:
         self.data = data
         self.position = position
@@ -28,7 +30,11 @@ class ByteCursor:
         return int.from_bytes(self.take(size)[:8], "little")
 
     def leb(self, is_signed: bool = False) -> int:
-        value, shift, byte = 0, 0, 0x80
+        byte = self.data[self.position]
+        self.position += 1
+        if byte < 0x40:  # most numbers, so this is worth a short cut
+            return byte
+        value, shift = byte & 0x7F, 7
         while byte & 0x80:
             byte = self.byte()
             if shift < 64:

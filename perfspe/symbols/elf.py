@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.symbols.files import OwnPosition, open_regular
+from perfspe.symbols.files import open_regular
 
 PF_X, PF_W = 1, 2
 SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 2, 4, 0x800
@@ -90,10 +90,6 @@ class ElfFile:
 
     def open(self) -> BinaryIO:
         return open_regular(self.path) if self.content is None else io.BytesIO(self.content)
-
-    def keep_open(self) -> BinaryIO:
-        """As `open`, for a stream that workers may inherit."""
-        return io.BufferedReader(OwnPosition(self.open())) if self.content is None else self.open()
 
     @contextmanager
     def parsed(self) -> Iterator[Any]:

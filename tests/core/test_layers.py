@@ -7,8 +7,8 @@ BASE = {"arrays", "errors", "text", "version", "quirks"}
 LAYERS = [
     ["loops"],
     ["columns", "workers"],
-    ["perfdata", "spe", "symbols", "datatypes"],
-    ["timeline"],
+    ["perfdata", "spe", "symbols"],
+    ["datatypes", "timeline"],
     ["locate"],
     ["samples"],
     ["capture"],

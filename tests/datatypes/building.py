@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from perfspe.datatypes import SAVED_REGISTERS, Reason
+from perfspe.datatypes import SAVED_REGISTERS, FieldFinder, Reason
+from perfspe.symbols.dwarf.debug_files import DebugFiles
+from perfspe.symbols.elf import ElfFile
 
 PROGRAMS = Path(__file__).with_name("programs")
 COMPILERS = {"gcc": ["aarch64-linux-gnu-gcc"], "clang": ["clang", "--target=aarch64-linux-gnu"]}
@@ -31,6 +33,12 @@ def build(output, compiler, sources, *options):
     common = ["-O2", "-g", "-fPIC", "-shared", "-mno-outline-atomics"]
     run(*COMPILERS[compiler], *common, *options, *paths, "-o", output, cwd=output.parent)
     return output
+
+
+def finder_for(path, code=None, content=None):
+    """`content` stands in for the bytes of `path`, and `code` is the binary if that is only a debug file."""
+    file = ElfFile(str(path), content)
+    return FieldFinder(DebugFiles(file, [str(path)], "/", lambda _: []), ElfFile(str(code)) if code else file)
 
 
 def functions(path):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from perfspe.datatypes import SAVED_REGISTERS, FieldFinder, Reason
+from perfspe.datatypes import SAVED_REGISTERS, Reason
+from tests.datatypes.building import finder_for
 from tests.datatypes.truth import true_fields
 from tests.model import ABSENT, Sampling, sample
 
@@ -72,8 +73,8 @@ def score(run):
     in_program = np.array([each.binary == run.program.path.name for each in run.instructions])
     samples = samples[(samples["addr"] != ABSENT) & in_program[samples["instruction"]]]
     addresses = [run.instructions[index].elf_address for index in samples["instruction"].tolist()]
-    with FieldFinder(run.program.path) as finder:
-        answers = {address: finder.access(address) for address in set(addresses)}
+    finder = finder_for(run.program.path)
+    answers = {address: finder.access(address) for address in set(addresses)}
     result = Score()
     latencies = (samples["lat"] - samples["issue_lat"]).tolist()
     for address, latency, truths in zip(addresses, latencies, true_fields(run, samples), strict=True):

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from perfspe.datatypes import SAVED_REGISTERS, FieldFinder, FlatMember, Reason
-from tests.datatypes.building import COMPILERS, functions, run, stated_in, touched_by
+from perfspe.datatypes import SAVED_REGISTERS, FlatMember, Reason
+from tests.datatypes.building import COMPILERS, finder_for, functions, run, stated_in, touched_by
 
 each_compiler = pytest.mark.parametrize("compiler", COMPILERS)
 
@@ -32,25 +32,25 @@ def test_each_function_touches_what_its_source_says(built, compiler, source, opt
     path, stated = built(source, compiler, *options), stated_in(source)
     code = functions(path)
     assert len(stated) > 10
-    with FieldFinder(path) as finder:
-        assert {name: touched_by(finder, code[name]) for name in stated} == stated
+    finder = finder_for(path)
+    assert {name: touched_by(finder, code[name]) for name in stated} == stated
 
 
 @each_compiler
 def test_an_answer_gives_offsets_sizes_and_enclosing_structs(built, compiler):
     path = built("cases.c", compiler)
     code = functions(path)
-    with FieldFinder(path) as finder:
-        nested = only_access(finder, code["nested"])
-        assert nested[:5] == ("node", "pos.y", 16, 4, "float")
-        assert [each[:3] for each in nested.enclosing] == [("node", "pos.y", 16), ("vec", "y", 4)]
-        assert only_access(finder, code["array_member"])[1:4] == ("totals", 40, 64)
-        assert [each[:3] for each in only_access(finder, code["pair"]).also] == [("rank", 16, 8)]
-        assert only_access(finder, code["choice"]).alternative == FlatMember("right", 16, 8, "tree *")
-        assert only_access(finder, code["global"]).variable == "shared_counters"
-        assert only_access(finder, code["on_stack"]).variable == "local"
-        scalar = only_access(finder, code["scalars"])
-        assert (scalar.type, scalar.field, scalar.size, scalar.handle) == ("double", None, 8, None)
+    finder = finder_for(path)
+    nested = only_access(finder, code["nested"])
+    assert nested[:5] == ("node", "pos.y", 16, 4, "float")
+    assert [each[:3] for each in nested.enclosing] == [("node", "pos.y", 16), ("vec", "y", 4)]
+    assert only_access(finder, code["array_member"])[1:4] == ("totals", 40, 64)
+    assert [each[:3] for each in only_access(finder, code["pair"]).also] == [("rank", 16, 8)]
+    assert only_access(finder, code["choice"]).alternative == FlatMember("right", 16, 8, "tree *")
+    assert only_access(finder, code["global"]).variable == "shared_counters"
+    assert only_access(finder, code["on_stack"]).variable == "local"
+    scalar = only_access(finder, code["scalars"])
+    assert (scalar.type, scalar.field, scalar.size, scalar.handle) == ("double", None, 8, None)
 
 
 @each_compiler
@@ -59,13 +59,13 @@ def test_the_argument_of_an_atomic_helper_is_named(built, compiler):
     caller = functions(path)["exclusive"]
     listing = run("aarch64-linux-gnu-objdump", "-d", "--disassemble=exclusive", path)
     call = int(re.search(r"(\w+):.*<__aarch64_ldadd8_acq_rel>", listing)[1], 16)
-    with FieldFinder(path) as finder:
-        assert finder.pointee(call, 1, size=8)[:2] == ("counters", "misses")
-        assert finder.pointee(call, 0) is Reason.NO_VARIABLE
-        assert finder.pointee(caller.start, 0)[:2] == ("counters", "hits")
-        assert finder.access(call) is Reason.NOT_MEMORY
-        with pytest.raises(ValueError, match="x40"):
-            finder.pointee(call, 40)
+    finder = finder_for(path)
+    assert finder.pointee(call, 1, size=8)[:2] == ("counters", "misses")
+    assert finder.pointee(call, 0) is Reason.NO_VARIABLE
+    assert finder.pointee(caller.start, 0)[:2] == ("counters", "hits")
+    assert finder.access(call) is Reason.NOT_MEMORY
+    with pytest.raises(ValueError, match="x40"):
+        finder.pointee(call, 40)
 
 
 @each_compiler
@@ -80,13 +80,13 @@ def test_saved_registers_are_those_of_the_unwind_table(built, compiler):
         int(address, 16) for address in re.findall(rf"(\w+):.*\t(?:ld|st)[rp]\t(?:{saved}),.*\[sp", listing)
     }
     assert len(expected) >= 10
-    with FieldFinder(path) as finder:
-        assert {pc for pc in spilled if finder.access(pc) == SAVED_REGISTERS} == expected
+    finder = finder_for(path)
+    assert {pc for pc in spilled if finder.access(pc) == SAVED_REGISTERS} == expected
 
 
 @each_compiler
 def test_a_temporary_is_not_taken_for_the_later_variable_in_its_slot(built, compiler):
     path = built("cases.cpp", compiler)
-    with FieldFinder(path) as finder:
-        touched = touched_by(finder, functions(path)["shared_slot"])
+    finder = finder_for(path)
+    touched = touched_by(finder, functions(path)["shared_slot"])
     assert touched - {"Temporary first", "Temporary second"} == {"ns::Body mass"}

@@ -1,15 +1,14 @@
-"""DWARF that is absent, elsewhere or damaged."""
+"""DWARF that is absent or damaged."""
 
 import io
 import random
-import shutil
 from itertools import product
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from perfspe.datatypes import FieldAccess, FieldFinder, Reason
-from tests.datatypes.building import COMPILERS, build, functions, run, stated_in, touched_by
+from perfspe.datatypes import FieldAccess, Reason
+from tests.datatypes.building import COMPILERS, build, finder_for, functions, run, stated_in, touched_by
 
 each_compiler = pytest.mark.parametrize("compiler", COMPILERS)
 OBJCOPY = "aarch64-linux-gnu-objcopy"
@@ -24,59 +23,35 @@ def test_a_separate_debug_file(built, tmp_path):
     path, debug, stripped = built("cases.c", "gcc"), tmp_path / "debug", tmp_path / "stripped"
     run(OBJCOPY, "--only-keep-debug", path, debug)
     run(OBJCOPY, "--strip-all", path, stripped)
-    with FieldFinder(debug, stripped) as finder:
-        assert_as_stated(finder, path, "cases.c")
+    finder = finder_for(debug, stripped)
+    assert_as_stated(finder, path, "cases.c")
     for alone, reason in ((debug, Reason.NO_CODE), (stripped, Reason.NO_DWARF)):
-        with FieldFinder(alone) as finder:
-            assert finder.access(functions(path)["nested"].start) is reason
+        finder = finder_for(alone)
+        assert finder.access(functions(path)["nested"].start) is reason
 
 
-def test_addresses_outside_functions_and_files_that_are_not_elf(built):
-    path = built("cases.c", "gcc")
-    with open(path, "rb") as file:
-        with FieldFinder(file) as finder:
-            assert set(finder.accesses([0, -4, 1 << 63])) == {Reason.NO_DWARF}
-            assert finder.access(functions(path)["nested"].start + 1) is Reason.NOT_MEMORY
-        assert not file.closed
-    for content in (b"", b"not an ELF file", path.read_bytes()[:3000]):
-        assert FieldFinder(io.BytesIO(content)).access(0x1000) is Reason.NO_DWARF
-
-
-@each_compiler
-@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
-def test_split_dwarf_is_named_as_the_reason(built, compiler, version):
-    path = built("cases.c", compiler, "-gsplit-dwarf", version)
-    with FieldFinder(path) as finder:
-        assert finder.access(functions(path)["nested"].start) is Reason.DWARF_ELSEWHERE
-
-
-def test_dwz_within_a_file_is_read_and_a_shared_file_is_a_reason(tmp_path):
-    path = build(tmp_path / "one.so", "gcc", ["cases.c", "other_unit.c"])
-    first, second = (shutil.copy(path, tmp_path / name) for name in ("first.so", "second.so"))
-    run("dwz", path)
-    with FieldFinder(path) as finder:
-        assert_as_stated(finder, path, "cases.c")
-    run("dwz", "-m", tmp_path / "shared.debug", first, second)
-    with FieldFinder(first) as finder:
-        assert finder.access(functions(path)["nested"].start) is Reason.DWARF_ELSEWHERE
+def test_addresses_outside_functions(built):
+    finder = finder_for(path := built("cases.c", "gcc"))
+    assert set(finder.accesses([0, -4, 1 << 63])) == {Reason.NO_DWARF}
+    assert finder.access(functions(path)["nested"].start + 1) is Reason.NOT_MEMORY
 
 
 def test_a_class_that_clang_only_declares_gives_no_field(tmp_path):
     source = tmp_path / "declared.cpp"
     source.write_text('struct Far { virtual ~Far(); long x; };\nextern "C" long get(Far *f) { return f->x; }')
     path = build(tmp_path / "declared.so", "clang", [source])
-    with FieldFinder(path) as finder:
-        assert finder.access(functions(path)["get"].start) is Reason.ONLY_DECLARED
+    finder = finder_for(path)
+    assert finder.access(functions(path)["get"].start) is Reason.ONLY_DECLARED
     definition = tmp_path / "defined.cpp"
     definition.write_text("struct Far { virtual ~Far(); long x; };\nFar::~Far() {}")
     path = build(tmp_path / "defined.so", "clang", [source, definition])
-    with FieldFinder(path) as finder:
-        assert finder.access(functions(path)["get"].start)[:3] == ("Far", "x", 8)
+    finder = finder_for(path)
+    assert finder.access(functions(path)["get"].start)[:3] == ("Far", "x", 8)
 
 
 def test_names_are_safe_to_print(built):
     path = built("cases.c", "gcc")
-    finder = FieldFinder(io.BytesIO(path.read_bytes().replace(b"totals\0", b"\x1b[2J\xffs\0")))
+    finder = finder_for(path, content=bytes(path.read_bytes().replace(b"totals\0", b"\x1b[2J\xffs\0")))
     assert touched_by(finder, functions(path)["array_member"]) == {"node \\x1b[2J\\xffs"}
 
 
@@ -95,7 +70,7 @@ def test_damage_gives_an_answer_or_a_reason(built, compiler, options):
         damaged = bytearray(intact)
         for position in chance.choices(section, k=count):
             damaged[position] = chance.choice([0, 0xFF, chance.randrange(256)])
-        finder = FieldFinder(io.BytesIO(damaged))
+        finder = finder_for(path, content=bytes(damaged))
         seen |= {each if isinstance(each, Reason) else type(each) for each in finder.accesses(addresses)}
         finder.layout("node")
     assert {FieldAccess, Reason.DAMAGED} <= seen <= {FieldAccess, *Reason}
@@ -110,6 +85,6 @@ def test_only_the_unit_of_an_address_is_read(built, compiler):
     section, root = elf.get_section_by_name(".debug_info")["sh_offset"], first.get_top_DIE()
     start, end = section + root.offset + root.size, section + first.size
     content[start:end] = b"\xff" * (end - start)
-    finder = FieldFinder(io.BytesIO(content))
+    finder = finder_for(path, content=bytes(content))
     assert finder.access(code["use"].start)[:2] == ("only_here", "number")
     assert finder.access(code["nested"].start) is Reason.DAMAGED

@@ -2,15 +2,15 @@ import re
 
 import pytest
 
-from perfspe.datatypes import FieldFinder, Reason
-from tests.datatypes.building import COMPILERS, functions
+from perfspe.datatypes import Reason
+from tests.datatypes.building import COMPILERS, finder_for, functions
 
 pytestmark = pytest.mark.parametrize("compiler", COMPILERS)
 
 
 def test_nested_structs_and_arrays_are_flattened(built, compiler):
-    with FieldFinder(built("cases.c", compiler)) as finder:
-        node = finder.layout("node")
+    finder = finder_for(built("cases.c", compiler))
+    node = finder.layout("node")
     assert [member[:3] for member in node.members] == [
         ("next", 0, 8),
         ("count", 8, 4),
@@ -32,44 +32,44 @@ def test_nested_structs_and_arrays_are_flattened(built, compiler):
 
 @pytest.mark.parametrize("options", [(), ("-gdwarf-4",)])
 def test_bit_fields_unions_and_a_flexible_array(built, compiler, options):
-    with FieldFinder(built("cases.c", compiler, *options)) as finder:
-        packet = finder.layout("packet")
+    finder = finder_for(built("cases.c", compiler, *options))
+    packet = finder.layout("packet")
     places = [("length", 0, 8), ("urgent|hops", 8, 1), ("as", 16, 8), ("data", 24, 0)]
     assert [member[:3] for member in packet.members] == places
     assert (packet.size, packet.holes) == (24, ((9, 7),))
 
 
 def test_names_are_found_in_any_unit_and_through_a_typedef(built, compiler):
-    with FieldFinder(built("cases.c", compiler)) as finder:
-        assert finder.layout("only_here").holes == ((1, 3),)
-        assert finder.layout("tag_t").size == 12
-        assert finder.layout("absent") is None
-        assert finder.layout("") is None
+    finder = finder_for(built("cases.c", compiler))
+    assert finder.layout("only_here").holes == ((1, 3),)
+    assert finder.layout("tag_t").size == 12
+    assert finder.layout("absent") is None
+    assert finder.layout("") is None
 
 
 def test_base_classes_add_no_name_and_a_handle_gives_the_same_layout(built, compiler):
     path = built("cases.cpp", compiler)
-    with FieldFinder(path) as finder:
-        body = finder.layout("ns::Body")
-        assert [member[:2] for member in body.members] == [
-            ("id", 0),
-            ("pos.x", 8),
-            ("pos.y", 16),
-            ("mass", 24),
-        ]
-        assert finder.layout(finder.access(functions(path)["second_base"].start).handle) == body
-        assert finder.layout("ns::Box<ns::Point>").holes == ((1, 7),)
-        assert finder.layout("Body") is None
+    finder = finder_for(path)
+    body = finder.layout("ns::Body")
+    assert [member[:2] for member in body.members] == [
+        ("id", 0),
+        ("pos.x", 8),
+        ("pos.y", 16),
+        ("mass", 24),
+    ]
+    assert finder.layout(finder.access(functions(path)["second_base"].start).handle) == body
+    assert finder.layout("ns::Box<ns::Point>").holes == ((1, 7),)
+    assert finder.layout("Body") is None
 
 
 def test_a_container_node_shows_the_users_struct(built, compiler):
     path = built("cases.cpp", compiler)
-    with FieldFinder(path) as finder:
-        answers = [
-            each for each in finder.accesses(functions(path)["hash_nodes"]) if not isinstance(each, Reason)
-        ]
-        mass = next(each for each in answers if each.field.endswith("mass"))
-        assert re.match(r"std::__detail::_Hash_node<std::pair<(const int|int const), ns::Body>", mass.type)
-        assert mass.enclosing[-1][:3] == ("ns::Body", "mass", 24)
-        assert finder.layout(mass.handle).members[-1][:3] == ("_M_storage.second.mass", 40, 8)
-        assert finder.layout(mass.type) == finder.layout(mass.handle)
+    finder = finder_for(path)
+    answers = [
+        each for each in finder.accesses(functions(path)["hash_nodes"]) if not isinstance(each, Reason)
+    ]
+    mass = next(each for each in answers if each.field.endswith("mass"))
+    assert re.match(r"std::__detail::_Hash_node<std::pair<(const int|int const), ns::Body>", mass.type)
+    assert mass.enclosing[-1][:3] == ("ns::Body", "mass", 24)
+    assert finder.layout(mass.handle).members[-1][:3] == ("_M_storage.second.mass", 40, 8)
+    assert finder.layout(mass.type) == finder.layout(mass.handle)

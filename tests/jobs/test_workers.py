@@ -15,7 +15,6 @@ from perfspe.capture.opened import OpenCapture, Options
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import per_distinct
 from perfspe.errors import CaptureError
-from perfspe.symbols.elf import ElfFile
 from perfspe.workers import cpus, crew
 from tests.jobs import captures
 from tests.support import PLANTED, ROOT, perfspe
@@ -203,11 +202,3 @@ def test_progress_and_the_time_left_show_while_workers_run(save, tmp_path):
     child.communicate()
     os.close(terminal)
     assert b"reading" in shown
-
-
-def test_a_binary_that_stays_open_has_a_position_in_each_process():
-    path = PLANTED.parent / "demo"
-    with ElfFile(str(path)).keep_open() as stream, crew.Crew() as workers:
-        start = stream.read(16)
-        assert workers.start(lambda channel: channel.send(stream.read())).receive() == path.read_bytes()[16:]
-        assert start + stream.read() == path.read_bytes()

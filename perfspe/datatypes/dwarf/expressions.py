@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from perfspe.datatypes.dwarf.constants import Op
-from perfspe.datatypes.dwarf.entries import DwarfUnit
-from perfspe.datatypes.dwarf.forms import ADDRESS_SIZE, ByteReader
+from perfspe.loops.cursor import ByteCursor
+from perfspe.symbols.dwarf.constants import Op
+from perfspe.symbols.dwarf.forms import signed
+from perfspe.symbols.dwarf.units import Unit
 
 # Bases other than the registers 0 to 31.
 FRAME_BASE, ENTRY_SP, ABSOLUTE = -1, -2, -3
@@ -21,9 +22,9 @@ class VariablePiece(NamedTuple):
     size: int | None = None
 
 
-def pieces(expression: bytes, unit: DwarfUnit) -> list[VariablePiece]:
+def pieces(expression: bytes, unit: Unit) -> list[VariablePiece]:
     """Returns the pieces that are understood. An unknown operation hides those that follow it."""
-    reader, found, start = ByteReader(expression), [], 0
+    reader, found, start = ByteCursor(expression), [], 0
     base: int | None = None
     offset, constant, in_memory, understood = 0, 0, True, True
     while reader.position < len(expression):
@@ -37,13 +38,13 @@ def pieces(expression: bytes, unit: DwarfUnit) -> list[VariablePiece]:
             understood &= base is not None and not constant
             constant = number
         elif op == Op.PLUS_UCONST:
-            offset += reader.uleb()
+            offset += reader.leb()
         elif op in (Op.PLUS, Op.MINUS):
             offset, constant = offset + (constant if op == Op.PLUS else -constant), 0
         elif op == Op.STACK_VALUE:
             in_memory = False
         elif op == Op.PIECE:
-            size = reader.uleb()
+            size = reader.leb()
             if understood and base is not None:
                 found.append(VariablePiece(base, offset, in_memory, start, size))
             start += size
@@ -57,38 +58,38 @@ def pieces(expression: bytes, unit: DwarfUnit) -> list[VariablePiece]:
     return found
 
 
-def _base_and_offset(op: int, reader: ByteReader, unit: DwarfUnit) -> tuple[int, int] | None:
+def _base_and_offset(op: int, reader: ByteCursor, unit: Unit) -> tuple[int, int] | None:
     if Op.BREG0 <= op < Op.BREG0 + _REGISTERS:
-        return op - Op.BREG0, reader.sleb()
+        return op - Op.BREG0, signed(reader.leb(is_signed=True))
     match op:
         case Op.FBREG:
-            return FRAME_BASE, reader.sleb()
+            return FRAME_BASE, signed(reader.leb(is_signed=True))
         case Op.CALL_FRAME_CFA:
             return ENTRY_SP, 0
         case Op.ADDR:
-            return ABSOLUTE, reader.fixed(ADDRESS_SIZE)
-        case Op.ADDRX:
-            return ABSOLUTE, unit.address(reader.uleb())
+            return ABSOLUTE, reader.fixed(unit.address_size)
+        case Op.ADDRX | Op.GNU_ADDR_INDEX:
+            return ABSOLUTE, unit.indexed_address(reader.leb())
     return None
 
 
-def _constant(op: int, reader: ByteReader) -> int | None:
+def _constant(op: int, reader: ByteCursor) -> int | None:
     if Op.LIT0 <= op < Op.REG0:
         return op - Op.LIT0
     if Op.CONST1U <= op <= Op.CONST8S:
-        log_width, signed = divmod(op - Op.CONST1U, 2)
-        return int.from_bytes(reader.take(1 << log_width), "little", signed=bool(signed))
+        log_width, is_signed = divmod(op - Op.CONST1U, 2)
+        return int.from_bytes(reader.take(1 << log_width), "little", signed=bool(is_signed))
     if op == Op.CONSTU:
-        return reader.uleb()
-    return reader.sleb() if op == Op.CONSTS else None
+        return reader.leb()
+    return signed(reader.leb(is_signed=True)) if op == Op.CONSTS else None
 
 
-def _skip(op: int, reader: ByteReader) -> bool:
+def _skip(op: int, reader: ByteCursor) -> bool:
     """Steps over the operations that often make up one piece of several."""
     if op in (Op.IMPLICIT_VALUE, Op.ENTRY_VALUE, Op.GNU_ENTRY_VALUE):
-        reader.take(reader.uleb())
+        reader.take(reader.leb())
     elif op == Op.REGX:
-        reader.uleb()
+        reader.leb()
     else:
         return op == Op.DEREF
     return True

@@ -2,22 +2,27 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
 
 from perfspe.loops.cursor import ByteCursor
+from perfspe.symbols.dwarf.constants import Attribute
 from perfspe.symbols.dwarf.sections import DebugSections, text_at
-from perfspe.symbols.dwarf.units import RootField, Unit, UnitList
+from perfspe.symbols.dwarf.units import Unit, UnitList
 from perfspe.symbols.elf import ElfError, ElfFile
 from perfspe.symbols.files import under
 
 # The abbreviation of a base type, a pointer or a structure. Searching .debug_info would mean unpacking it.
 _DECLARES_TYPE = re.compile(rb"(\A|\0\0)[\x80-\xff]?[\x01-\x7f](\x24\0|\x0f\0|\x13\x01)[\x03\x0b\x36\x49]")
-_PACKAGE_COLUMNS = {1: "info", 3: "abbrev", 6: "str_offsets", 8: "rnglists"}
+_PACKAGE_COLUMNS = {
+    2: {1: "info", 3: "abbrev", 5: "loc", 6: "str_offsets"},
+    5: {1: "info", 3: "abbrev", 5: "loclists", 6: "str_offsets", 8: "rnglists"},
+}
 
 
 class DebugFiles:
@@ -36,6 +41,20 @@ class DebugFiles:
         self._by_build_id = by_build_id
         self.missing: list[str] = []
         """The recorded names of those that were wanted and not found."""
+        self._shared_units = cache(
+            lambda: UnitList(DebugSections(file)) if (file := self.supplement) else None
+        )
+        self._split = cache(lambda skeleton: next(self._split_units(skeleton), (None, None)))
+        self.units = self.units_placed_at(None)
+        """Lines and types are read from this one list, so that each section is unpacked once."""
+
+    def units_placed_at(self, addresses: Mapping[int, int] | None) -> UnitList:
+        """`addresses` places the sections of a relocatable file, by number."""
+        return UnitList(DebugSections(self.main, addresses), self._shared_units)
+
+    @cached_property
+    def lacks_supplement(self) -> bool:
+        return bool(_supplement_link(self.main)[0]) and not self.supplement
 
     @cached_property
     def supplement(self) -> ElfFile | None:
@@ -54,24 +73,19 @@ class DebugFiles:
     def types(self) -> ElfFile | None:
         """A file that describes types, as a build with -g1 does not. With split DWARF, the first of many."""
         with suppress(ElfError, IndexError, ValueError):
-            sections = DebugSections(self.main)
             if _supplement_link(self.main)[0]:
                 return self.main if self.supplement else None
-            if _DECLARES_TYPE.search(sections["abbrev"]):
+            if _DECLARES_TYPE.search(self.units.sections["abbrev"]):
                 return self.main
-            for skeleton in UnitList(sections).units:
-                if skeleton.root[RootField.DWO_NAME]:
-                    file = next((file for file, unit in self._split_units(skeleton)), None)
-                    return (
-                        file
-                        if file and _DECLARES_TYPE.search(DebugSections(file, suffix=".dwo")["abbrev"])
-                        else None
-                    )
+            for skeleton in self.units.units:
+                if skeleton.root[Attribute.DWO_NAME]:
+                    file, unit = self._split(skeleton)
+                    return file if unit and _DECLARES_TYPE.search(unit.file.sections["abbrev"]) else None
         return None
 
     def split_unit(self, skeleton: Unit) -> Unit | None:
         """Returns the unit that holds the entries of a skeleton."""
-        return next((unit for _, unit in self._split_units(skeleton)), None)
+        return self._split(skeleton)[1]
 
     def split_files(self, compiled_in: bytes, name: bytes) -> Iterator[ElfFile]:
         """Yields the files that may be the .dwo which a skeleton names. Its id tells which one is."""
@@ -88,7 +102,7 @@ class DebugFiles:
 
     def _split_units(self, skeleton: Unit) -> Iterator[tuple[ElfFile, Unit]]:
         home, name = (
-            skeleton.text_of(skeleton.root, field) for field in (RootField.DIRECTORY, RootField.DWO_NAME)
+            skeleton.text_of(skeleton.root, field) for field in (Attribute.DIRECTORY, Attribute.DWO_NAME)
         )
         packaged = ((package.file, package.units(skeleton.dwo_id)) for package in self._package_indexes)
         loose = (
@@ -115,7 +129,8 @@ class _Package:
     def __init__(self, file: ElfFile) -> None:
         self.file = file
         self._sections = DebugSections(file, suffix=".dwo")
-        index = ByteCursor(DebugSections(file)["cu_index"], 4)
+        index = ByteCursor(DebugSections(file)["cu_index"])
+        self._names = _PACKAGE_COLUMNS[5 if index.fixed(4) == 5 else 2]
         columns, units, slots = (index.fixed(4) for _ in range(3))
         ids, rows = (np.frombuffer(index.take(size * slots), f"<u{size}").tolist() for size in (8, 4))
         self._row_of = dict(zip(ids, rows, strict=True))
@@ -125,9 +140,9 @@ class _Package:
         if not (row := self._row_of.get(dwo_id)):
             return []
         kinds, offsets, sizes = self._table[[0, row, row + len(self._table) // 2]].tolist()
-        sections = dict.fromkeys(_PACKAGE_COLUMNS.values(), memoryview(b""))
+        sections: dict[str, memoryview] = defaultdict(lambda: memoryview(b""))
         for kind, offset, size in zip(kinds, offsets, sizes, strict=True):
-            if name := _PACKAGE_COLUMNS.get(kind):
+            if name := self._names.get(kind):
                 sections[name] = self._sections[name][offset : offset + size]
         return UnitList(sections | {name: self._sections[name] for name in ("str", "line_str")}).units
 

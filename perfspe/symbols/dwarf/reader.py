@@ -12,11 +12,12 @@ from perfspe.arrays import Column
 from perfspe.loops.cursor import WORD_MASK
 from perfspe.symbols.demangle import spell
 from perfspe.symbols.dwarf import forms
+from perfspe.symbols.dwarf.constants import TAG, Attribute, Tag
 from perfspe.symbols.dwarf.debug_files import DebugFiles
 from perfspe.symbols.dwarf.line_program import LineProgram, LineRows
 from perfspe.symbols.dwarf.scopes import Scopes
-from perfspe.symbols.dwarf.sections import DebugSections, text_at
-from perfspe.symbols.dwarf.units import COMPILE_UNIT, SKELETON_UNIT, TAG, RootField, Unit, UnitList
+from perfspe.symbols.dwarf.sections import text_at
+from perfspe.symbols.dwarf.units import Unit
 from perfspe.symbols.elf import ElfError
 from perfspe.symbols.frames import Frame, Frames
 from perfspe.text import printable
@@ -43,8 +44,8 @@ class DwarfReader:
         """Completes the sentence "The file ...", once something could not be read."""
         self.checksums: dict[str, bytes] = {}
         """The MD5 of the source files met so far, where the compiler recorded one."""
-        self._sections = DebugSections(file, addresses)
-        self._units = UnitList(self._sections, cache(self._supplement))
+        self._units = files.units if addresses is None else files.units_placed_at(addresses)
+        self._sections = self._units.sections
         self._spelled = cache(lambda name: spell(name, demangle) or None)
         self._program = lru_cache(_UNITS_KEPT)(lambda offset: LineProgram(self._sections["line"], offset))
         self._scopes = lru_cache(_UNITS_KEPT)(self._read_scopes)
@@ -104,7 +105,7 @@ class DwarfReader:
     def _sequences(self) -> _Sequences:
         parts, offset = [np.zeros((4, 0), np.uint64)], 0
         with self._tolerating_damage():
-            if self._sections.file.byte_order != "<":
+            if self._files.main.byte_order != "<":
                 raise ElfError("is big-endian")
             while offset < len(self._sections["line"]):
                 program = LineProgram(self._sections["line"], offset)
@@ -129,14 +130,14 @@ class DwarfReader:
         units: dict[int, Unit] = {}
         with self._tolerating_damage():
             for unit in self._units.units:
-                if unit.root[TAG] in (COMPILE_UNIT, SKELETON_UNIT) and unit.root[RootField.LINES]:
-                    units.setdefault(unit.root[RootField.LINES + 1], unit)
+                if unit.root[TAG] in (Tag.COMPILE_UNIT, Tag.SKELETON_UNIT) and unit.root[Attribute.LINES]:
+                    units.setdefault(unit.root[Attribute.LINES + 1], unit)
         return units
 
     def _read_path(self, program: int, file: int) -> str:
         def compiled_in() -> bytes:
             unit = self._unit_of_program.get(program)
-            return unit.text_of(unit.root, RootField.DIRECTORY) if unit else b""
+            return unit.text_of(unit.root, Attribute.DIRECTORY) if unit else b""
 
         def text(form: int, value: int) -> bytes:
             if form == forms.LINE_STRP or program not in self._unit_of_program:
@@ -152,14 +153,10 @@ class DwarfReader:
     def _read_scopes(self, program: int) -> Scopes | None:
         with self._tolerating_damage():
             unit = self._unit_of_program.get(program)
-            if unit and unit.root[RootField.DWO_NAME]:
+            if unit and unit.root[Attribute.DWO_NAME]:
                 unit = self._files.split_unit(unit)
             return Scopes(unit, self._is_code) if unit else None
         return None
-
-    def _supplement(self) -> UnitList | None:
-        file = self._files.supplement
-        return UnitList(DebugSections(file)) if file else None
 
     @contextmanager
     def _tolerating_damage(self) -> Iterator[None]:

@@ -2,22 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from perfspe.symbols.dwarf.ranges import ranges_of
-from perfspe.symbols.dwarf.units import (
-    DEPTH,
-    INLINED_SUBROUTINE,
-    SUBPROGRAM,
-    TAG,
-    CodeField,
-    Entry,
-    Unit,
-    has_code,
-)
+from perfspe.arrays import Column
+from perfspe.symbols.dwarf.address_lists import ranges_of
+from perfspe.symbols.dwarf.constants import DEPTH, TAG, Attribute, Tag
+from perfspe.symbols.dwarf.units import Entry, EntryFilter, Unit, has_code
 
+_BLOCKS = (Tag.LEXICAL_BLOCK, Tag.CATCH_BLOCK, Tag.TRY_BLOCK)
+_CODE = EntryFilter.of(Attribute.CALL_LINE, (Tag.FUNCTION, Tag.INLINED, *_BLOCKS))
 _OUTSIDE = -1
 _MOST_REFERENCES = 8
 
@@ -36,7 +32,7 @@ class Scopes:
     def __init__(self, unit: Unit, is_code: Callable[[int], bool]) -> None:
         self._unit = unit
         self._is_code = is_code
-        self._rows = unit.code_entries()
+        self._rows = _code_entries(unit)
         self._depths = self._rows[:, DEPTH].astype(np.int64)
         self._has_code = has_code(self._rows)
         self._children: dict[int, list[tuple[int, int, int]]] = {}
@@ -69,7 +65,7 @@ class Scopes:
 
     def _rows_within(self, parent: int) -> list[int]:
         if parent == _OUTSIDE:
-            return np.flatnonzero(self._has_code & (self._rows[:, TAG] == SUBPROGRAM)).tolist()
+            return np.flatnonzero(self._has_code & (self._rows[:, TAG] == Tag.FUNCTION)).tolist()
         rows, inside_depth = [], None
         parent_depth = self._depths.item(parent)
         for row in range(parent + 1, len(self._rows)):
@@ -79,31 +75,40 @@ class Scopes:
                 continue
             # A call inside a mere block, such as a loop's body, still belongs to `parent`.
             tag = self._rows.item(row, TAG)
-            inside_depth = depth if tag in (SUBPROGRAM, INLINED_SUBROUTINE) else None
-            if tag == INLINED_SUBROUTINE and self._has_code.item(row):
+            inside_depth = depth if tag in (Tag.FUNCTION, Tag.INLINED) else None
+            if tag == Tag.INLINED and self._has_code.item(row):
                 rows.append(row)
         return rows
 
     def _scope(self, row: int) -> Scope:
         if row not in self._scopes:
             entry = self._rows[row].tolist()
-            origin = entry[CodeField.ORIGIN], entry[CodeField.ORIGIN + 1]
-            if not origin[0] or entry[TAG] == SUBPROGRAM or origin not in self._names:
+            origin = entry[Attribute.ORIGIN], entry[Attribute.ORIGIN + 1]
+            if not origin[0] or entry[TAG] == Tag.FUNCTION or origin not in self._names:
                 self._names[origin] = _name(self._unit, entry)
             self._scopes[row] = Scope(
-                self._names[origin], entry[CodeField.CALL_FILE + 1], entry[CodeField.CALL_LINE + 1]
+                self._names[origin], entry[Attribute.CALL_FILE + 1], entry[Attribute.CALL_LINE + 1]
             )
         return self._scopes[row]
+
+
+def _code_entries(unit: Unit) -> Column:
+    """The functions that have addresses, and all inlined calls and blocks, in the file's order."""
+    parts = [np.zeros((0, _CODE.width), np.uint64)]
+    with suppress(ValueError):  # the entries before any damage still serve
+        for rows in unit.all_rows(_CODE):
+            parts.append(rows[has_code(rows) | (rows[:, TAG] != Tag.FUNCTION)])
+    return np.concatenate(parts)
 
 
 def _name(unit: Unit, entry: Entry) -> bytes:
     """The linkage name has the namespace and the parameters. It may be with the function's declaration."""
     plain = b""
     for _ in range(_MOST_REFERENCES):
-        if linkage_name := unit.text_of(entry, CodeField.LINKAGE_NAME):
+        if linkage_name := unit.text_of(entry, Attribute.LINKAGE_NAME):
             return linkage_name
-        plain = plain or unit.text_of(entry, CodeField.NAME)
-        if not (referent := unit.referent(*entry[CodeField.ORIGIN : CodeField.ORIGIN + 2])):
+        plain = plain or unit.text_of(entry, Attribute.NAME)
+        if not (target := unit.target_of(entry, Attribute.ORIGIN)):
             break
-        unit, entry = referent
+        unit, entry = target[0], target[0].entry_at(target[1])
     return plain

@@ -26,15 +26,20 @@ class DebugSections:
         self._addresses = addresses or {}
         self._suffix = suffix
         self._read: dict[str, memoryview] = {}
+        self._damage: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> memoryview:
+        if name in self._damage:
+            raise ElfError(self._damage[name])
         if name not in self._read:
-            self._read[name] = memoryview(b"")  # a damaged section is tried once
             spellings = [f"{prefix}debug_{name}{self._suffix}".encode() for prefix in (".", ".z")]
             # Type units can have sections of their own, in groups, which come before the main one.
             numbers = [number for number, part in enumerate(self.file.sections) if part.name in spellings]
-            if numbers:
-                self._read[name] = memoryview(self._content(numbers[-1]))
+            try:
+                self._read[name] = memoryview(self._content(numbers[-1]) if numbers else b"")
+            except ElfError as error:
+                self._damage[name] = str(error)  # so that it is tried once
+                raise
         return self._read[name]
 
     def _content(self, number: int) -> Bytes:
@@ -72,5 +77,6 @@ class DebugSections:
 
 
 def text_at(section: Bytes, offset: int) -> bytes:
-    match = _STRING.match(section, min(offset, len(section)))
-    return match[0] if match else b""
+    if offset >= len(section) or not (match := _STRING.match(section, offset)):
+        raise IndexError("no such string")
+    return match[0]
