@@ -87,8 +87,8 @@ def test_another_programs_struct_in_the_common_file_is_not_taken(tmp_path):
     ours = "struct secret; long get(struct secret *p) { return *(long *)p; }"
     theirs = "struct secret { long s, t, u, v, w, x; }; long get(struct secret *p) { return p->x; }"
     for name, text in (("app", ours), ("second", theirs), ("third", theirs)):
-        (tmp_path / f"{name}.c").write_text(shared + text)
-        build(tmp_path / name, "gcc", [tmp_path / f"{name}.c"])
+        (tmp_path / "source.c").write_text(shared + text)
+        build(tmp_path / name, "gcc", [tmp_path / "source.c"])
     run("dwz", "-m", "common.debug", "app", "second", "third", cwd=tmp_path)
     assert "secret" in run("aarch64-linux-gnu-readelf", "--debug-dump=info", tmp_path / "common.debug")
     finder, code = finder_for(tmp_path / "app"), functions(tmp_path / "app")

@@ -30,6 +30,7 @@ class Tag:
     INLINED = 0x1D
     MEMBER_POINTER = 0x1F
     SUBRANGE = 0x21
+    BASE_TYPE = 0x24
     CATCH_BLOCK = 0x25
     CONST = 0x26
     FUNCTION = 0x2E
