@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -133,8 +134,14 @@ class Calls:
         return ("jump", "call", "return", "jump")[word >> 21 & 3] if word >> 25 == 0b1101011 else "jump"
 
 
+_CALLS_OF_SCAN = WeakKeyDictionary[Scan, Calls]()
+
+
 def sampled_calls(scan: Scan) -> Passes[Calls]:
-    return Calls(scan, (yield from filled(_Entries)).groups)
+    """Several analyses of one scan may ask, and only the first takes a pass."""
+    if scan not in _CALLS_OF_SCAN:
+        _CALLS_OF_SCAN[scan] = Calls(scan, (yield from filled(_Entries)).groups)
+    return _CALLS_OF_SCAN[scan]
 
 
 def why_calls_are_hidden(scan: Scan) -> str | None:

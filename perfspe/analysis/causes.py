@@ -32,25 +32,30 @@ def _rules(outcomes: Outcomes) -> dict[str, Mask]:
     }
 
 
-def _charged(outcomes: Outcomes) -> Column:
+def charged(outcomes: Outcomes) -> Column:
+    """The index in `CAUSES` that takes the cycles which translation leaves."""
     rules = _rules(outcomes)
     return np.select(list(rules.values()), [*map(CAUSES.index, rules)])
+
+
+def charged_to_tlb(outcomes: Outcomes, own_lat: Column, xlat_lat: Column) -> Column:
+    """Translation can be slow with no walk, and the TLB is then not to blame."""
+    may_have_walked = outcomes.event("tlb-miss") | ~outcomes.has(Slot.EVENTS)
+    return np.minimum(xlat_lat, own_lat) * may_have_walked
 
 
 def cycles_by_cause(figures: Figures) -> Column:
     """A row for each row of the figures, and a column for each of `CAUSES`."""
     outcomes = figures.outcomes
-    # Translation can be slow with no walk, and the TLB is then not to blame.
-    may_have_walked = outcomes.event("tlb-miss") | ~outcomes.has(Slot.EVENTS)
-    translation = np.minimum(figures.xlat_lat, figures.own_lat) * may_have_walked
-    cycles = figures.by_column(_charged(outcomes), figures.own_lat - translation, len(CAUSES))
+    translation = charged_to_tlb(outcomes, figures.own_lat, figures.xlat_lat)
+    cycles = figures.by_column(charged(outcomes), figures.own_lat - translation, len(CAUSES))
     cycles[:, CAUSES.index("tlb")] += figures.total(translation)
     return cycles
 
 
 def samples_by_cause(figures: Figures) -> Column:
     """Likewise. A TLB walk counts under `tlb`, and also under whatever served the access."""
-    samples = figures.by_column(_charged(figures.outcomes), figures.samples, len(CAUSES))
+    samples = figures.by_column(charged(figures.outcomes), figures.samples, len(CAUSES))
     samples[:, CAUSES.index("tlb")] = figures.tally(figures.outcomes.event("tlb-miss"))
     return samples
 

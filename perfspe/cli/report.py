@@ -168,7 +168,7 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
         )
     with opened(path, read) as scan:
         found = overview(scan, top)
-    page = html_page(found, read.full_names)
+    page = html_page(found, read.arguments(path), read.full_names)
     if destination == "-":
         write_text(page)
     else:

@@ -12,7 +12,7 @@ from perfspe.analysis.instructions import field_columns, source_columns, touched
 from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
 from perfspe.analysis.tables import addresses, joined_notes, names, numbers, symbols
 from perfspe.analysis.views.code import CodeProfile
-from perfspe.arrays import Column
+from perfspe.arrays import Column, Mask
 from perfspe.capture.health import binary_findings, why_absent
 from perfspe.columns.table import Row, Table, Type, Values
 from perfspe.errors import MissingDataError
@@ -76,10 +76,11 @@ def listing(
     around: int | None,
     order: Order = Order.OWN,
     note: str | None = None,
+    also: Mask | None = None,
 ) -> Listing:
     """`top` keeps only so many of the hottest instructions.
 
-    `around` cuts a long function to the neighbourhoods of that many.
+    `around` cuts a long function to the neighbourhoods of that many, and of the items that `also` marks.
     """
     instructions, locator = code.instructions, code.instructions.locator
     dso = function >> 32
@@ -93,7 +94,8 @@ def listing(
         words = np.arange(min((end - start) // _WORD_BYTES, _MOST_INSTRUCTIONS), dtype=np.uint64)
         whole = np.append(whole, np.uint64(start) + words * _WORD_BYTES)
     whole = np.unique(whole)
-    offsets = np.sort(sampled) if top else _near(whole, sampled[:around]) if around else whole
+    centres = sampled[:around] if also is None else np.union1d(sampled[:around], sampled[also[members]])
+    offsets = np.sort(sampled) if top else _near(whole, centres) if around else whole
     texts = _texts(binary, offsets)
     members = members[np.isin(sampled, offsets)]
 

@@ -13,6 +13,7 @@ from perfspe.analysis.tables import joined_notes, names, numbers, ratio, symbols
 from perfspe.analysis.views.annotate import hottest_functions, why_no_functions
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.lacks import lacking, sentence
+from perfspe.capture.scan import Scan
 from perfspe.columns.table import Columns, Table
 from perfspe.errors import MissingDataError
 from perfspe.spe.operations import Class
@@ -29,11 +30,8 @@ def callers(
     code: CodeProfile, calls: Calls, name: str | None, top: int | None, callees: bool = False
 ) -> CallTable:
     """Of the functions of that name, or of the hottest one."""
-    scan, hidden = code.scan, why_calls_are_hidden(code.scan)
-    if not scan.counts.has(Slot.TARGET) and scan.counts.present:
-        raise MissingDataError(
-            f"{scan.file.name}: {hidden or 'there are ' + lacking(scan, 'branches', Class.BRANCH)}"
-        )
+    if reason := why_no_calls(code.scan):
+        raise MissingDataError(reason)
     sampled = {function: calls.name_of(function) for function in hottest_functions(code, None if name else 1)}
     if not sampled and (name is None or not calls.callee_names()):
         raise MissingDataError(why_no_functions(code))
@@ -42,6 +40,26 @@ def callers(
     if not wanted:
         raise no_match(name or "", known, "function", "hotspots --by sym")
     found = calls.by([own for own in sampled if sampled[own] in wanted]) if callees else calls.to(wanted)
+    table = calls_table(code, calls, found, top, callees, len(wanted))
+    return CallTable(name if name and len(wanted) > 1 else min(wanted), table)
+
+
+def why_no_calls(scan: Scan) -> str | None:
+    if scan.counts.has(Slot.TARGET) or not scan.counts.present:
+        return None
+    hidden = why_calls_are_hidden(scan)
+    return f"{scan.file.name}: {hidden or 'there are ' + lacking(scan, 'branches', Class.BRANCH)}"
+
+
+def calls_table(
+    code: CodeProfile,
+    calls: Calls,
+    found: list[Call],
+    top: int | None,
+    callees: bool = False,
+    namesakes: int = 1,
+) -> Table:
+    hidden = why_calls_are_hidden(code.scan)
     groups = grouped_calls(calls, found, lambda call: call.callee_name if callees else None)
     columns = call_columns(calls, groups[:top], [sum(call.samples for call in found)] * len(groups[:top]))
     if callees:
@@ -52,13 +70,11 @@ def callers(
         np.rint(samples * (period.likely if period else 0)).astype(np.int64), samples * bool(period)
     )
     notes = [sentence(hidden)] if hidden else []
-    if len(wanted) > 1:
-        notes.append(f"{len(wanted)} functions have this name, and count as one.")
+    if namesakes > 1:
+        notes.append(f"{namesakes} functions have this name, and count as one.")
     if not found:
         notes.append(_why_none(code, callees))
-    return CallTable(
-        name if name and len(wanted) > 1 else min(wanted), Table(columns, len(groups), joined_notes(*notes))
-    )
+    return Table(columns, len(groups), joined_notes(*notes))
 
 
 def _why_none(code: CodeProfile, callees: bool) -> str:

@@ -9,6 +9,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.passes import Passes, filled
 from perfspe.analysis.tables import addresses, ids, names, ranked
 from perfspe.analysis.views.accesses import Accesses, accesses_of, witnessed
+from perfspe.analysis.views.timeline import TimeSpan, slice_of, time_options
 from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
@@ -29,25 +30,26 @@ class HeatMap:
     """By process and address. `samples` and `latency` have a number for each slice of time."""
     band_bytes: int = 0
     band_count: int = 0
-    duration: int = 0
+    times: list[str] = field(default_factory=list)
+    """Of each slice, as `--time` takes it."""
     in_nanoseconds: bool = True
     note: str | None = None
 
 
 class _Extent:
-    """The sampled blocks, which double in size while they are too many, and the sampled times."""
+    """The sampled blocks, which double in size while they are too many, and the span of the run."""
 
     def __init__(self) -> None:
         self.blocks, self.shift = GroupBy("space", "block"), _FINEST_SHIFT
-        self.times: list[int] = []
+        self.span = TimeSpan()
 
     def add(self, rows: SpeRows) -> None:
+        self.span.add(rows)
         if len(accesses := _timed(rows)):
-            spe, times = accesses.spe, accesses.rows.time
+            spe = accesses.spe
             self.blocks.add(
                 [accesses.space, spe.addr >> self.shift], accesses.witness, samples=1, cycles=spe.own_lat
             )
-            self.times += [int(times.min()), int(times.max())]
             self.coarsen(_MOST_BLOCKS)
 
     def merge(self, other: "_Extent") -> None:
@@ -55,7 +57,7 @@ class _Extent:
             while extent.shift < rival.shift:
                 extent._double()
         self.blocks.merge(other.blocks)
-        self.times += other.times
+        self.span.merge(other.span)
         self.coarsen(_MOST_BLOCKS)
 
     def coarsen(self, most: int) -> None:
@@ -70,20 +72,18 @@ class _Extent:
 class _Grid:
     """Sums by band and slice. The last band takes the blocks that are not shown."""
 
-    def __init__(self, spaces: Column, blocks: Column, extent: _Extent) -> None:
-        self._bands, self._shift = len(blocks), extent.shift
-        self._start, self._end = min(extent.times), max(extent.times)
+    def __init__(self, spaces: Column, blocks: Column, shift: int, starts: Column) -> None:
+        self._bands, self._shift, self._starts = len(blocks), shift, starts
         self._band_of = Numbering(2)
         self._band_of.number(spaces, blocks)
-        self.sums = np.zeros((2, (self._bands + 1) * SLICES), np.int64)
+        self.sums = np.zeros((2, (self._bands + 1) * (len(starts) - 1)), np.int64)
 
     def add(self, rows: SpeRows) -> None:
         accesses = _timed(rows)
         bands = np.minimum(
             self._band_of.number(accesses.space, accesses.spe.addr >> self._shift), self._bands
         )
-        elapsed = (accesses.rows.time - self._start) / (self._end - self._start + 1)
-        cells = bands * SLICES + np.minimum(elapsed * SLICES, SLICES - 1).astype(np.int64)
+        cells = bands * (len(self._starts) - 1) + slice_of(self._starts, accesses.rows.time)
         np.add.at(self.sums[0], cells, 1)
         np.add.at(self.sums[1], cells, accesses.spe.own_lat.view(np.int64))
 
@@ -99,15 +99,16 @@ def _timed(rows: SpeRows) -> Accesses:
 
 def heat_map(scan: Scan) -> Passes[HeatMap]:
     extent = yield from filled(_Extent)
-    if not extent.times:
-        return HeatMap(note=_NO_TIMES)
+    if not len(extent.blocks):
+        return HeatMap(in_nanoseconds=scan.machine.clock.calibrated, note=_NO_TIMES)
     extent.coarsen(BANDS)
     blocks = extent.blocks
     chosen = ranked(BANDS, blocks.sum("cycles"), blocks.sum("samples"), *blocks.tie_breakers())
     chosen = chosen[np.lexsort((blocks.key("block")[chosen], blocks.key("space")[chosen]))]
     spaces, numbered = (key[chosen] for key in blocks.key_columns())
-    grid = yield from filled(partial(_Grid, spaces, numbered, extent))
-    samples, latency = grid.sums.reshape(2, -1, SLICES)[:, :-1].tolist()
+    starts = extent.span.starts(SLICES)
+    grid = yield from filled(partial(_Grid, spaces, numbered, extent.shift, starts))
+    samples, latency = grid.sums.reshape(2, -1, len(starts) - 1)[:, :-1].tolist()
     columns = {
         "address": addresses(numbered << extent.shift),
         "pid": ids(blocks.first("pid")[chosen]),
@@ -115,7 +116,10 @@ def heat_map(scan: Scan) -> Passes[HeatMap]:
         "samples": Values(Type.NESTED, samples),
         "latency": Values(Type.NESTED, latency),
     }
-    duration = max(extent.times) - min(extent.times)
     return HeatMap(
-        Table(columns).rows, 1 << extent.shift, len(blocks), duration, scan.machine.clock.calibrated
+        Table(columns).rows,
+        1 << extent.shift,
+        len(blocks),
+        time_options(starts),
+        scan.machine.clock.calibrated,
     )

@@ -36,12 +36,22 @@ class By(StrEnum):
         return {By.THREAD: "tid", By.CPU: "cpu"}.get(self)
 
 
-def hotspots(code: CodeProfile, by: By, top: int | None, order: Order = Order.OWN) -> Passes[Table]:
+def hotspot_ranking(code: CodeProfile, by: By, top: int | None) -> Ranking:
+    """Which instructions make up each row of `hotspots`."""
+    return Ranking(code.profile, top, Order.OWN, *_keys(code, by))
+
+
+def hotspots(
+    code: CodeProfile, by: By, top: int | None, order: Order = Order.OWN, rows_with_fields: int | None = None
+) -> Passes[Table]:
     keys, instructions = _keys(code, by), code.instructions
     ranking = Ranking(code.profile, top, order, *keys)
     figures, hottest = ranking.figures(code.basis), ranking.hottest
+    needs_field = code.is_access[hottest]
+    if rows_with_fields is not None:
+        needs_field[rows_with_fields:] = False
     fields = touched_fields(
-        instructions.debug, instructions.dso[hottest], instructions.offset[hottest], code.is_access[hottest]
+        instructions.debug, instructions.dso[hottest], instructions.offset[hottest], needs_field
     )
     columns = (
         _whose(code, by, hottest)

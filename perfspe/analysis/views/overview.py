@@ -1,24 +1,44 @@
-"""Every view at once, for the HTML page."""
+"""Every view at once, for the HTML page. The limits here keep it quick to write and small to send."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from perfspe.analysis.passes import run_together
+import numpy as np
+
+from perfspe.analysis.calls import Calls, sampled_calls
+from perfspe.analysis.explain import ACCESSES_OF_A_LINE, SHARED_LINES, Explanation, explain
+from perfspe.analysis.passes import Passes, filled, run_together
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
-from perfspe.analysis.views.code import profile_code
+from perfspe.analysis.views.breakdown import Breakdown, Census, breakdown
+from perfspe.analysis.views.callers import CallTable, calls_table, why_no_calls
+from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.heat_map import HeatMap, heat_map
-from perfspe.analysis.views.hotspots import By, hotspots
+from perfspe.analysis.views.hotspots import By, hotspot_ranking, hotspots
 from perfspe.analysis.views.lacks import or_reason
 from perfspe.analysis.views.memory import Memory, memory
 from perfspe.analysis.views.sharing import sharing
+from perfspe.analysis.views.struct_heat import StructHeat, struct_heat
+from perfspe.analysis.views.timeline import timeline
+from perfspe.analysis.views.types import Typed, Types, typed_accesses, types
+from perfspe.arrays import Mask
 from perfspe.capture.health import Finding, findings
 from perfspe.capture.scan import Scan
-from perfspe.columns.table import Table
+from perfspe.columns.table import Row, Table
+from perfspe.errors import OptionError
+from perfspe.locate.locations import NO_SYMBOL
 
-_FUNCTIONS = 5
+SHOWN_ROWS, HOTSPOT_ROWS, OTHER_ROWS = 15, 500, 100
+ROWS_WITH_FIELDS = TYPED_FUNCTIONS = 50
+LISTED_FUNCTIONS = 30
+STRUCTS = 5
+_RANKINGS = (By.LINE, By.SYM, By.IP)
+_SLICES = 20
 _DETAILS = 12
-_ROWS = 15
+_HOTTEST_OF_A_LISTING = 12
 
 
 @dataclass(frozen=True)
@@ -27,38 +47,97 @@ class Overview:
 
     summary: Summary
     findings: list[Finding]
-    instructions: Table
-    functions: Table
-    listings: list[Listing]
+    explanation: Explanation
+    shown_rows: int
+    """Of each table, before the reader asks for more."""
+    timeline: Table | str
+    hotspots: dict[By, Table]
+    breakdown: Breakdown
+    types: Types | str
+    structs: list[StructHeat]
     memory: Memory | str
+    heat_map: HeatMap
     sharing: Table | str
     branches: Table | str
-    heat_map: HeatMap
+    callers: list[CallTable] | str
+    listings: list[Listing]
     quoted_files: list[str]
 
 
 def overview(scan: Scan, top: int | None) -> Overview:
-    top = top or _ROWS
-    code, data, shared, branching, heat = run_together(
+    shown = top or SHOWN_ROWS
+    many, some = max(shown, HOTSPOT_ROWS), max(shown, OTHER_ROWS)
+    calls, (code, sums), phases, typed, data, heat, shared, branching = run_together(
         scan,
-        profile_code(scan),
-        or_reason(memory(scan, top)),
-        or_reason(sharing(scan, top, _DETAILS)),
-        or_reason(branches(scan, top, _DETAILS)),
+        sampled_calls(scan),
+        _code_and_sums(scan, many),
+        or_reason(timeline(scan, _SLICES)),
+        or_reason(typed_accesses(scan, TYPED_FUNCTIONS)),
+        or_reason(memory(scan, some)),
         heat_map(scan),
+        or_reason(sharing(scan, max(shown, SHARED_LINES), ACCESSES_OF_A_LINE)),
+        or_reason(branches(scan, some, _DETAILS)),
     )
-    instructions, functions = run_together(scan, hotspots(code, By.IP, top), hotspots(code, By.SYM, top))
-    listings = [listing(code, symbol, None, top) for symbol in hottest_functions(code, min(top, _FUNCTIONS))]
-    quoted = scan.machine.locator.quoted_files()
+    explanation, *ranked = run_together(
+        scan,
+        explain(code, shared),
+        *(hotspots(code, by, many, rows_with_fields=ROWS_WITH_FIELDS * (by != By.SYM)) for by in _RANKINGS),
+    )
+    fields = typed if isinstance(typed, str) else types(typed, some)
+    functions, listings = _listings(code, [*ranked, branching], shared, shown)
     return Overview(
-        summarize(scan),
-        findings(scan),
-        instructions,
-        functions,
-        listings,
-        data,
-        shared,
-        branching,
-        heat,
-        quoted,
+        timeline=phases,
+        hotspots=dict(zip(_RANKINGS, ranked, strict=True)),
+        breakdown=sums,
+        types=fields,
+        structs=[] if isinstance(fields, str) else [*_structs(typed, fields)],
+        memory=data,
+        heat_map=heat,
+        sharing=shared,
+        branches=branching,
+        callers=why_no_calls(scan) or _callers(code, calls, functions, shown),
+        listings=listings,
+        explanation=explanation,
+        shown_rows=shown,
+        # These tell what the rest has met, so they come last.
+        summary=summarize(scan),
+        findings=findings(scan),
+        quoted_files=scan.machine.locator.quoted_files(),
     )
+
+
+def _code_and_sums(scan: Scan, top: int) -> Passes[tuple[CodeProfile, Breakdown]]:
+    census = yield from filled(partial(Census, scan))
+    rows = {by: hotspot_ranking(census.code, by, top).row_of for by in _RANKINGS}
+    return census.code, (yield from breakdown(census, rows, _SLICES))
+
+
+def _structs(typed: Typed, found: Types) -> Iterator[StructHeat]:
+    for name in list(dict.fromkeys(row["type"] for row in found.fields.rows))[:STRUCTS]:
+        # A struct that is only declared has no layout.
+        with suppress(OptionError):
+            yield struct_heat(typed, name)
+
+
+def _listings(
+    code: CodeProfile, tables: list[Table | str], shared: Table | str, shown: int
+) -> tuple[list[int], list[Listing]]:
+    """The hottest functions, and those of the rows in view. Each has every instruction that a row names."""
+    lines = [] if isinstance(shared, str) else shared.rows
+    rows = [table.rows for table in tables if not isinstance(table, str)]
+    accesses = [line["accesses"].rows for line in lines]
+
+    def items_of(named: list[Row]) -> Mask:
+        return np.isin(code.instructions.ip, np.array([row["ip"] for row in named], np.uint64))
+
+    in_view = items_of([row for own in rows + accesses[:1] for row in own[:shown]])
+    in_page = items_of([row for own in rows + accesses for row in own])
+    by_latency = hottest_functions(code, None)
+    wanted = {*by_latency[:LISTED_FUNCTIONS], *code.instructions.functions[in_view].tolist()} - {NO_SYMBOL}
+    functions = [function for function in by_latency if function in wanted]
+    return functions, [listing(code, own, None, _HOTTEST_OF_A_LISTING, also=in_page) for own in functions]
+
+
+def _callers(code: CodeProfile, calls: Calls, functions: list[int], top: int) -> list[CallTable]:
+    called = {name: calls.to({name}) for name in map(calls.name_of, functions)}
+    return [CallTable(name, calls_table(code, calls, found, top)) for name, found in called.items() if found]

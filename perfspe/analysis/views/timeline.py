@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.aggregates.profile import Profile
 from perfspe.analysis.causes import CAUSES, cause, cycles_by_cause
 from perfspe.analysis.figures import Figures
@@ -51,23 +52,34 @@ class TimeSpan:
         )
 
 
+def slice_of(starts: Column, times: Column) -> Column:
+    return starts[1:-1].searchsorted(times, "right")
+
+
 class _Slices:
     def __init__(self, starts: Column) -> None:
         self._starts = starts
-        self.profile = Profile("slice", "dso", "function")
+        self.profile = Profile("slice")
+        self.functions = GroupBy("slice", "dso", "function")
 
     def add(self, rows: SpeRows) -> None:
         if len(rows := _timed(rows)):
-            slices = self._starts[1:-1].searchsorted(rows.time, "right")
-            self.profile.add(rows, [slices, rows.location.dso, rows.location.function])
+            slices, where = slice_of(self._starts, rows.time), rows.location
+            self.profile.add(rows, [slices])
+            self.functions.add([slices, where.dso, where.function], own_lat=rows.spe.own_lat, samples=1)
 
     def merge(self, other: "_Slices") -> None:
         self.profile.merge(other.profile)
+        self.functions.merge(other.functions)
 
 
 def time_option(start: int, end: int) -> str:
     """An inclusive range of nanoseconds, as `--time` takes it."""
     return ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, end))
+
+
+def time_options(starts: Column) -> list[str]:
+    return [*map(time_option, starts[:-1].tolist(), (starts[1:] - 1).tolist())]
 
 
 def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
@@ -77,17 +89,18 @@ def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
         refuse(scan, None if span.times else Slot.TIMESTAMP, _NO_TIMES)
         return Table()
     starts = span.starts(slices)
-    profile, count = (yield from filled(partial(_Slices, starts))).profile, len(starts) - 1
+    sliced = yield from filled(partial(_Slices, starts))
+    profile, count = sliced.profile, len(starts) - 1
     figures = Figures(profile, Basis.of(scan), profile.items.key("slice"), count)
     words = [word or "unknown" for word in CAUSES]
     by_cause = [dict(zip(words, cycles, strict=True)) for cycles in cycles_by_cause(figures).tolist()]
     estimates = figures.estimates()
     columns = {
-        "time": names(map(time_option, starts[:-1].tolist(), (starts[1:] - 1).tolist())),
+        "time": names(time_options(starts)),
         "start_ns": numbers(starts[:-1] - starts[0]),
         "duration_ns": numbers(np.diff(starts)),
         "operations": Values(Type.NUMBER, [own["operations"] for own in estimates["estimates"].items]),
-        **_top_functions(scan, profile, figures.total(figures.own_lat)),
+        **_top_functions(scan, sliced.functions, figures.total(figures.own_lat)),
         "own_lat_by_cause": Values(Type.NESTED, by_cause),
         **figures.latency(),
         **figures.misses(),
@@ -106,11 +119,9 @@ def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
     )
 
 
-def _top_functions(scan: Scan, profile: Profile, wholes: Column) -> Columns:
-    items, locator, cycles = profile.items, scan.machine.locator, profile.by_item("own_lat")
-    leading = heaviest_in_each(
-        items.key("slice"), 1, cycles, profile.by_item("samples"), *items.tie_breakers()
-    )
+def _top_functions(scan: Scan, items: GroupBy, wholes: Column) -> Columns:
+    locator, cycles = scan.machine.locator, items.sum("own_lat")
+    leading = heaviest_in_each(items.key("slice"), 1, cycles, items.sum("samples"), *items.tie_breakers())
     functions, dsos, own = np.full(len(wholes), NO_SYMBOL), *np.zeros((2, len(wholes)), np.int64)
     for column, values in ((functions, items.key("function")), (dsos, items.key("dso")), (own, cycles)):
         column[items.key("slice")[leading]] = values[leading]

@@ -29,7 +29,6 @@ from perfspe.spe.operations import Class, codes_with
 from perfspe.spe.packets import Slot
 
 MOST_FUNCTIONS = 1000
-_NOT_EXAMINED = f"not among the {MOST_FUNCTIONS:,} costliest functions"
 _UNCLEAR_CALLERS = "atomic helper whose callers are unknown or disagree"
 _MOST_LINES = 8
 _NO_FIELDS = (
@@ -86,20 +85,21 @@ class Typed:
         }
 
 
-def typed_accesses(scan: Scan) -> Passes[Typed]:
+def typed_accesses(scan: Scan, most_functions: int | None = None) -> Passes[Typed]:
+    most_functions = most_functions or MOST_FUNCTIONS
     profile = (yield from filled(_Accesses)).profile
     if not len(profile):
         refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
     code, debug = Instructions(scan.machine, profile.items), scan.machine.debug
     has_types = per_distinct(lambda dso: bool(dso) and debug.fields.has_types(dso), 1, np.bool_)(code.dso)
     examined = (
-        Ranking(profile, MOST_FUNCTIONS, Order.OWN, code.dso, code.functions, among=has_types).row_of >= 0
+        Ranking(profile, most_functions, Order.OWN, code.dso, code.functions, among=has_types).row_of >= 0
     )
     dsos = code.dso * (examined | ~has_types)
     found: list[Answer | str] = [*debug.fields.accesses(dsos, code.offset)]
     lines = [[frame.srcline] if frame else [] for frame in debug.own_frames(code.dso * examined, code.offset)]
     for item in np.flatnonzero(has_types & ~examined).tolist():
-        found[item] = _NOT_EXAMINED
+        found[item] = f"not among the {most_functions:,} costliest functions"
 
     tids = profile.items.key("tid")
     spelled = {

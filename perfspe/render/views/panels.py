@@ -22,6 +22,7 @@ from perfspe.render.views.columns import (
     SIZE,
     WORD,
     Details,
+    Format,
     Panel,
     ViewColumn,
 )
@@ -136,12 +137,13 @@ def hotspot_section(table: Table, by: By, order: Order = Order.OWN) -> Panel:
 
 def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
     latency = LatencyColumns(order)
+    share = replace(latency.share, hint=f"Of the {latency.name} of all loads and stores")
     levels = [
         ViewColumn("source", "Served by", WORD, derive=lambda row: row["source"] or "unknown"),
         replace(SAMPLES, title="Loads"),
         ViewColumn("share", "Of loads", SHARE),
         latency.total,
-        latency.share,
+        replace(latency.share, hint=f"Of the {latency.name} of all loads"),
         latency.bar,
         *latency.percentiles,
         ViewColumn(
@@ -152,7 +154,7 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
         SAMPLES,
         ViewColumn("writes", "Writes", spare=3, hint="Stores and atomics"),
         latency.total,
-        latency.share,
+        share,
         latency.bar,
         latency.mean,
         ViewColumn("l1d_misses", "L1 misses", spare=2),
@@ -180,12 +182,13 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
         SAMPLES,
         ViewColumn("llc_misses", "LLC misses"),
         latency.total,
-        latency.share,
+        share,
         latency.bar,
         latency.mean,
     ]
+    legend = f"{latency.legend} Share is of loads here, and of loads and stores below."
     return [
-        Panel("rows", "Where loads were served", memory.levels, levels, latency.legend),
+        Panel("rows", "Where loads were served", memory.levels, levels, legend),
         Panel("variables", "Variables", memory.variables, [*variable, *figures]),
         Panel("mappings", "Mappings", memory.mappings, [mapping, *extent, PID, *figures]),
         Panel("pages", "Pages", memory.pages, [page, mapping, PID, *figures]),
@@ -221,7 +224,7 @@ def sharing_section(table: Table, order: Order = Order.OWN) -> Panel:
     fields = [
         ViewColumn("line", "Cache line", ADDRESS),
         ViewColumn("phys_line", "Physical", ADDRESS, spare=5),
-        ViewColumn("kind", "Kind", WORD),
+        ViewColumn("kind", "Kind", Format("{} sharing".format)),
         ViewColumn("variables", "Variable", NAMES, spare=1),
         ViewColumn("mapping", "Mapping", NAME, spare=4),
         ViewColumn("pids", "Pids", IDS, spare=3),

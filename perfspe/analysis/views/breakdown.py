@@ -1,0 +1,151 @@
+"""The samples and own latency of ranked code by thread, slice of time and cause, for the page to add up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from perfspe.analysis.aggregates.groupby import GroupBy
+from perfspe.analysis.causes import CAUSES, charged, charged_to_tlb
+from perfspe.analysis.instructions import instruction_keys
+from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.tables import ids, names, positions, ranked, ratio
+from perfspe.analysis.views.code import CodeProfile
+from perfspe.analysis.views.hotspots import By
+from perfspe.analysis.views.timeline import TimeSpan, slice_of
+from perfspe.arrays import Column
+from perfspe.capture.scan import Scan
+from perfspe.columns.numbering import Numbering
+from perfspe.columns.table import Table
+from perfspe.samples.outcomes import Outcomes
+from perfspe.samples.rows import SpeRows
+from perfspe.spe.packets import Slot
+
+MOST_THREADS = 32
+MOST_CELLS = 80_000
+"""For each table."""
+_TLB = CAUSES.index("tlb")
+
+
+class Cells(NamedTuple):
+    """Sums, sorted by row and then by place. A place is `(thread * slices + slice) * len(CAUSES) + cause`.
+
+    The last thread stands for all that are not listed, and the last slice for records with no time.
+    """
+
+    rows: int
+    """How many of the table's first rows are here. Each of them is whole."""
+    row: Column
+    place: Column
+    samples: Column
+    cycles: Column
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    threads: Table
+    slices: int
+    everything: Cells
+    """One row, which holds every record."""
+    tables: dict[By, Cells]
+
+
+class Census:
+    """The first pass: the code, the threads and the span of time that there are."""
+
+    def __init__(self, scan: Scan) -> None:
+        self.code, self.span, self.threads = CodeProfile(scan), TimeSpan(), GroupBy("tid")
+
+    def add(self, rows: SpeRows) -> None:
+        self.code.add(rows)
+        self.span.add(rows)
+        comms = rows.machine.threads.last_comm(rows.thread, rows.tid)
+        self.threads.add([rows.tid], {"comm": comms}, cycles=rows.spe.own_lat, samples=1)
+
+    def merge(self, other: "Census") -> None:
+        self.code.merge(other.code)
+        self.span.merge(other.span)
+        self.threads.merge(other.threads)
+
+
+class _Axes:
+    """What the second pass looks things up in. It holds no sums."""
+
+    def __init__(self, census: Census, chosen: Column, slices: int, kind_of_item: Column) -> None:
+        self._items, self._tids = Numbering(2), Numbering(1)
+        self._items.number(*census.code.profile.items.key_columns())
+        self._tids.number(census.threads.key("tid"))
+        self._kind_of_item = kind_of_item
+        # -1 becomes the last thread.
+        self._thread_of = positions(chosen, len(census.threads)) % (len(chosen) + 1)
+        self._starts = census.span.starts(slices) if census.span.times else np.zeros(1, np.uint64)
+        self.slices = len(self._starts)
+        self.places = (len(chosen) + 1) * self.slices * len(CAUSES)
+
+    def cells_without_cause(self, rows: SpeRows) -> Column:
+        kinds = self._kind_of_item.take(self._items.number(*instruction_keys(rows)[0]))
+        threads = self._thread_of.take(self._tids.number(rows.tid))
+        is_timed = rows.spe.payload(Slot.TIMESTAMP) > 0
+        slices = np.where(is_timed, slice_of(self._starts, rows.time), self.slices - 1)
+        return kinds * self.places + (threads * self.slices + slices) * len(CAUSES)
+
+
+class _Cube:
+    def __init__(self, axes: _Axes) -> None:
+        self._axes = axes
+        self.sums = GroupBy("cell")
+
+    def add(self, rows: SpeRows) -> None:
+        cells, own_lat, distinct = self._axes.cells_without_cause(rows), rows.spe.own_lat, Numbering(1)
+        outcomes = distinct.number(rows.outcome)
+        causes = charged(Outcomes(distinct.keys[:, 0].view(np.int64))).take(outcomes)
+        translation = charged_to_tlb(Outcomes(rows.outcome), own_lat, rows.spe.xlat_lat)
+        self.sums.add([cells + causes], cycles=own_lat - translation, samples=np.ones(len(rows), bool))
+        walked = np.flatnonzero(translation)
+        self.sums.add([cells[walked] + _TLB], cycles=translation[walked])
+
+    def merge(self, other: "_Cube") -> None:
+        self.sums.merge(other.sums)
+
+
+def breakdown(census: Census, rows_of_items: Mapping[By, Column], slices: int) -> Passes[Breakdown]:
+    """`rows_of_items` gives, for each table, the row that each instruction counts towards, or -1."""
+    threads, named = census.threads, census.code.scan.machine.threads
+    cycles = threads.sum("cycles")
+    chosen = ranked(MOST_THREADS, cycles, threads.sum("samples"), *threads.tie_breakers())
+    # Instructions are of one kind if they share their row in every table. So one sum serves all tables.
+    kinds = GroupBy(*rows_of_items)
+    axes = _Axes(census, chosen, slices, kinds.add([*rows_of_items.values()]))
+    sums = (yield from filled(partial(_Cube, axes))).sums
+    columns = {
+        "tid": ids(threads.key("tid")[chosen]),
+        "comm": names(
+            named.name(key) if key >= 0 else None for key in threads.first("comm")[chosen].tolist()
+        ),
+        "own_lat_share": ratio(cycles[chosen], int(cycles.sum())),
+    }
+    return Breakdown(
+        Table(columns, len(threads)),
+        axes.slices,
+        _cells(sums, axes.places, np.zeros(len(kinds), np.int64)),
+        {by: _cells(sums, axes.places, kinds.key(by)) for by in rows_of_items},
+    )
+
+
+def _cells(sums: GroupBy, places: int, row_of_kind: Column) -> Cells:
+    """Of as many rows as fit."""
+    kind, place = np.divmod(sums.key("cell"), places)
+    row = row_of_kind.take(kind)
+    wanted, joined = np.flatnonzero(row >= 0), GroupBy("cell")
+    joined.add(
+        [row[wanted] * places + place[wanted]], **{name: own[wanted] for name, own in sums.sums().items()}
+    )
+    order = np.argsort(joined.key("cell"))
+    row, place = np.divmod(joined.key("cell")[order], places)
+    count = int(row[MOST_CELLS]) if len(row) > MOST_CELLS else int(row.max(initial=-1)) + 1
+    kept = row < count
+    return Cells(
+        count, row[kept], place[kept], *(joined.sum(name)[order[kept]] for name in ("samples", "cycles"))
+    )

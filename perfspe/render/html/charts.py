@@ -1,0 +1,61 @@
+"""The scales and axes of the page's charts."""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from perfspe.analysis.views.heat_map import HeatMap
+from perfspe.render.headings import duration_text, rounded_count
+
+_SHADES = 9
+_TIME_MARKS = 4
+
+
+class HeatScale(NamedTuple):
+    key: str
+    """The figure of a band that is coloured: `latency`, or `samples` if there is no latency."""
+    floors: list[int]
+    """The least sum of each shade."""
+
+    def shade(self, weight: int) -> int:
+        """The heaviest cells always get the strongest shade."""
+        return _SHADES - len(self.floors) + max(bisect_right(self.floors, weight), 1)
+
+    @property
+    def steps(self) -> list[tuple[int, str]]:
+        return [(self.shade(floor), rounded_count(floor)) for floor in self.floors]
+
+
+def heat_scale(heat: HeatMap) -> HeatScale:
+    """Logarithmic, with floors of two digits, so that the legend can give them exactly."""
+    key = "latency" if any(any(band["latency"]) for band in heat.bands) else "samples"
+    weights = [weight for band in heat.bands for weight in band[key] if weight]
+    least, most = min(weights), max(weights)
+    floors = {_two_digits(int(least * (most / least) ** (step / _SHADES))) for step in range(1, _SHADES)}
+    return HeatScale(key, sorted({0, *floors}))
+
+
+def _two_digits(number: int) -> int:
+    unit = 10 ** max(len(str(number)) - 2, 0)
+    return number // unit * unit
+
+
+class TimeMark(NamedTuple):
+    seconds: str
+    """As `--time` takes them."""
+    elapsed: str
+
+
+def time_edges(times: list[str], in_nanoseconds: bool) -> list[TimeMark]:
+    """The start of each slice, and then the end of the last. `times` are their values for `--time`."""
+    edges = [time.partition(",")[0] for time in times] + [times[-1].partition(",")[2]]
+    elapsed = [int(edge.replace(".", "")) - int(edges[0].replace(".", "")) for edge in edges]
+    return [
+        TimeMark(edge, duration_text(own) if in_nanoseconds else f"{own:,} ticks")
+        for edge, own in zip(edges, elapsed, strict=True)
+    ]
+
+
+def time_marks(edges: list[TimeMark]) -> list[TimeMark]:
+    """Evenly spaced ones, for an axis."""
+    slices = len(edges) - 1
+    return edges[:: slices if slices % _TIME_MARKS else slices // _TIME_MARKS]

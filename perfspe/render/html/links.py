@@ -1,0 +1,49 @@
+"""Where in the page's listings an instruction or a source line is."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from perfspe.analysis.views.annotate import Listing
+from perfspe.columns.table import Row
+from perfspe.render.views.common import line_text
+
+_PAGE_BYTES = 4096
+
+
+def listing_id(number: int) -> str:
+    return f"code-{number}"
+
+
+def row_id(card_id: str, index: int) -> str:
+    return f"{card_id}-{index}"
+
+
+def _identity(function: Row, row: Row) -> tuple[object, ...]:
+    """Processes load a binary at different pages, so only the rest of an address is the same in all."""
+    offset = row["symoff"] if function["sym"] else None
+    return function["dso"], function["function"], offset, row["ip"] % _PAGE_BYTES
+
+
+class CodeLinks:
+    """It goes by whole names, not by shortened ones."""
+
+    def __init__(self, listings: Sequence[Listing]) -> None:
+        sampled = [
+            (listing.function, row, row_id(listing_id(number), index))
+            for number, listing in enumerate(listings)
+            for index, row in enumerate(listing.instructions.rows)
+            if row["samples"]
+        ]
+        owners = Counter(_identity(function, row) for function, row, _ in sampled)
+        self._instructions = {
+            key: target for function, row, target in sampled if owners[key := _identity(function, row)] == 1
+        }
+        # The hottest comes last, and so is the one that stays.
+        sampled.sort(key=lambda own: (own[1]["own_lat_total"] or 0, own[1]["samples"]))
+        self._lines = {(function["function"], line_text(row)): target for function, row, target in sampled}
+
+    def to_instruction(self, row: Row) -> str | None:
+        return self._instructions.get(_identity(row, row))
+
+    def to_line(self, function: str | None, line: str) -> str | None:
+        return self._lines.get((function, line))
