@@ -1,11 +1,12 @@
 """Writes a card's table. A page has some 50,000 cells, which a template would take seconds to fill in."""
 
+import re
 from html import escape
 
 from perfspe.analysis.views.hotspots import By
-from perfspe.columns.table import Row
 from perfspe.render.html.cards import Card
 from perfspe.render.html.links import row_id
+from perfspe.render.labels import ABSENT
 from perfspe.render.views.columns import ADDRESS, BAR, COUNT, HISTOGRAM, ID, ViewColumn
 
 _HOT_SHARE = 0.25
@@ -18,21 +19,28 @@ _SAME_UNDER_A_FILTER = {
     By.SYM: ("function", "dso"),
     By.IP: ("user_line", "instruction", "dso", "field", "src_text"),
 }
-_ON_PHONES = ("own_lat_share", "cause", "kind", "text", "miss_rate", "peer_loads", "share", "op", "thread")
-_ON_PAPER = ("field", "own_lat_share")
+_NAMES_ON_PHONES = ("Caller", "Top function", "Instruction", "Op")
+_FIGURES_ON_PHONES = ("own_lat_share", "share", "cause", "kind", "miss_rate", "peer_loads")
+_SHORT_NAME = 16
+_PART_END = re.compile(r"::|\.(?=_)|/(?=\w)|\+(?=0x)")
 
 
 def table_html(card: Card) -> str:
-    panel = card.panel
+    panel, headings = card.panel, card.panel.headings
     columns = [column for column in panel.shown_fields if column.format is not HISTOGRAM]
-    classes = [_classes(card, columns, column) for column in columns]
-    headings = panel.headings
-    lines = [f'<table class="{"listing" if headings else "ranked"}"><thead><tr>']
-    lines += [_heading(column, own, not headings) for column, own in zip(columns, classes, strict=True)]
-    lines.append("</tr></thead><tbody>")
-    for index, (row, full, target) in enumerate(
-        zip(panel.table.rows, card.full_rows, card.targets, strict=True)
-    ):
+    linked = next((column for column in columns if column.leads and not headings), columns[0])
+    heads, cells = [], []
+    for column in columns:
+        classes = " ".join(filter(None, [_style(column), _room(card, columns, column), _reach(card, column)]))
+        texts = [column.text(row) for row in panel.table.rows]
+        heads.append(_heading(column, classes, max(map(len, texts)), can_sort=not headings))
+        cells.append(_cells(card, column, classes, texts, is_linked=column is linked))
+    lines = [
+        f'<table class="{"listing" if headings else "ranked"}"><thead><tr>',
+        *heads,
+        "</tr></thead><tbody>",
+    ]
+    for index, (row, own) in enumerate(zip(panel.table.rows, zip(*cells, strict=True), strict=True)):
         if headings:
             lines += [
                 f'<tr class="source"><td colspan="{len(columns)}">{escape(text)}</td></tr>'
@@ -42,66 +50,80 @@ def table_html(card: Card) -> str:
             start = f'<tr id="{row_id(card.id, index)}"' + (' class="hot">' if is_hot else ">")
         else:
             start = "<tr>" if index < card.shown_rows else '<tr class="later">'
-        cells = [
-            _cell(column, own, row, full, target if column is columns[0] else None)
-            for column, own in zip(columns, classes, strict=True)
-        ]
-        lines.append(f"{start}{''.join(cells)}</tr>")
+        lines.append(f"{start}{''.join(own)}</tr>")
     return "\n".join([*lines, "</tbody></table>"])
 
 
-def _classes(card: Card, columns: list[ViewColumn], column: ViewColumn) -> str:
-    """How it is written; `wide` or `medium` if it needs such a screen; `whole` if a filter leaves it unknown."""
+def _style(column: ViewColumn) -> str:
     kind = column.format
-    classes = ["bar" if kind is BAR else "number" if kind.numeric else "name" if kind.elastic else "word"]
-    if kind is ADDRESS:
-        classes = ["address"]
-    if column.key == "src_text":
-        classes.append("quote")
-    if column is not columns[0] and not _is_on_phones(columns, column):
-        is_minor = (column.spare > 1 or column.part) and column.key not in _ON_PAPER
-        classes.append("wide" if is_minor else "medium")
-    if card.by and column.key not in (*_SUMMED, *_SAME_UNDER_A_FILTER[card.by]):
-        classes.append("whole")
-    return " ".join(classes)
+    if kind.elastic:
+        return "name quote" if column.key == "src_text" else "name"
+    return "bar" if kind is BAR else "address" if kind is ADDRESS else "number" if kind.numeric else "word"
 
 
-def _is_on_phones(columns: list[ViewColumn], column: ViewColumn) -> bool:
-    """Beside the first column go the main figures, and what else names the row."""
-    if column.format is BAR:
-        return False
-    if column.key in _ON_PHONES or column.leads or column.title in ("Caller", "Top function"):
-        return True
-    return column.key in ("field", "tlb_misses") and not any(
-        own.key in ("text", "op", "samples") for own in columns
-    )
+def _room(card: Card, columns: list[ViewColumn], column: ViewColumn) -> str | None:
+    """The screen that a column needs, if a phone's will not do. Paper counts as `medium`."""
+    keys = {own.key for own in columns}
+    if column is columns[0] or column.leads or column.title in _NAMES_ON_PHONES:
+        return None
+    if column.key in _FIGURES_ON_PHONES and column.format is not BAR:
+        return None
+    if column.key == "field":
+        # In a struct's layout, and nowhere else, the field is what a row is.
+        return None if "field_type" in keys else "medium"
+    if column.part and column.key != "src_text" and "src_text" in keys:
+        return "widest"
+    is_minor = column.spare > 1 or column.part
+    return "wide" if is_minor and column.format is not BAR else "medium"
 
 
-def _heading(column: ViewColumn, classes: str, can_sort: bool) -> str:
+def _reach(card: Card, column: ViewColumn) -> str | None:
+    """`whole` marks a column that is known only for the whole capture."""
+    return "whole" if card.by and column.key not in (*_SUMMED, *_SAME_UNDER_A_FILTER[card.by]) else None
+
+
+def _heading(column: ViewColumn, classes: str, length: int, can_sort: bool) -> str:
     # Beside cache lines, a plain "Line" could be either.
     title = escape("Source line" if column.title == "Line" else column.title)
     text = f'<button type="button">{title}</button>' if title and can_sort else title
     key = "bar" if column.format is BAR else column.key
     hint = f' title="{escape(column.hint)}"' if column.hint else ""
-    return f'<th scope="col" class="{classes}" data-column="{key}"{hint}>{text}</th>'
+    style = f' style="--length:{length}"' if column.format.elastic else ""
+    return f'<th scope="col" class="{classes}" data-column="{key}"{hint}{style}>{text}</th>'
 
 
-def _cell(column: ViewColumn, classes: str, row: Row, full: Row, target: str | None) -> str:
-    value, kind = column.value(row), column.format
-    if kind is BAR:
-        return f'<td class="{classes}"><i style="width:{100 * (value or 0):.1f}%"></i></td>'
-    text, more = column.text(row), ""
-    if value is None or value == []:
-        classes += " absent"
-    elif kind.elastic and (whole := column.text(full)) != text:
-        more = f' title="{escape(whole if len(whole) <= _LONGEST_TOOLTIP else whole[:_LONGEST_TOOLTIP] + "...")}"'
-    elif kind.numeric and kind not in (COUNT, ID):
-        more = f' data-key="{value}"'
-    text = escape(text)
-    if value and column.key in ("cause", "kind"):
-        text = f'<span class="tag {escape(value)}">{text}</span>'
-    if target:
-        text = f'<a href="#{target}">{text}</a>'
-    elif kind.elastic:
-        text = f"<span>{text}</span>"
-    return f'<td class="{classes}"{more}>{text}</td>'
+def _cells(card: Card, column: ViewColumn, classes: str, texts: list[str], is_linked: bool) -> list[str]:
+    kind, cells = column.format, []
+    # Most of a listing's instructions have no sample, and dashes would only hide those that do.
+    absent = "" if card.panel.headings_of else ABSENT
+    for row, full, text, target in zip(
+        card.panel.table.rows, card.full_rows, texts, card.targets, strict=True
+    ):
+        value, attributes = column.value(row), ""
+        if value is None or value == []:
+            content = "" if kind is BAR else absent
+        elif kind is BAR:
+            content = f'<i style="width:{100 * value:.1f}%"></i>'
+        elif column.key in ("cause", "kind"):
+            content = f'<span class="tag {escape(value)}">{escape(text)}</span>'
+        elif kind.elastic:
+            content, attributes = _with_breaks(text), _tooltip(text, column.text(full))
+        else:
+            content = escape(text)
+            # The script reads a plain number from its text.
+            attributes = f' data-key="{value}"' if kind.numeric and kind not in (COUNT, ID) else ""
+        if target and is_linked:
+            content = f'<a href="#{target}">{content}</a>'
+        cells.append(f'<td class="{classes}"{attributes}>{content}</td>')
+    return cells
+
+
+def _with_breaks(name: str) -> str:
+    """A long name that must take several lines is broken between its parts, where that is possible."""
+    return _PART_END.sub(r"\g<0><wbr>", escape(name)) if len(name) > _SHORT_NAME else escape(name)
+
+
+def _tooltip(shown: str, whole: str) -> str:
+    if whole == shown:
+        return ""
+    return f' title="{escape(whole if len(whole) <= _LONGEST_TOOLTIP else whole[:_LONGEST_TOOLTIP] + "...")}"'

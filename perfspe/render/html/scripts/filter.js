@@ -29,7 +29,6 @@ function percent(fraction) {
 }
 
 function write(cell, value, text) {
-  cell.classList.toggle("absent", value === ABSENT);
   cell.dataset.key = value;
   cell.textContent = value === ABSENT ? "-" : text;
 }
@@ -45,7 +44,7 @@ function writeRow(cellOf, { samples, byCause, cycles }, whole) {
   }
   // A capture with no latencies has neither of these columns.
   if (cellOf("own_lat_total")) write(cellOf("own_lat_total"), cycles || ABSENT, count(cycles));
-  if (cellOf("bar")) cellOf("bar").firstChild.style.width = `${100 * share}%`;
+  cellOf("bar")?.firstChild?.style.setProperty("width", `${100 * share}%`);
 }
 
 // The filtered rows are copies, so that clearing the filter brings back the page's own figures.

@@ -6,7 +6,7 @@ const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" :
 const collator = new Intl.Collator("en", { numeric: true });
 
 function sortKey(cell) {
-  if (cell.classList.contains("absent")) return ABSENT;
+  if (cell.textContent === "-") return ABSENT;
   // Addresses do not fit in a double.
   if (cell.classList.contains("address")) return BigInt(cell.textContent);
   if (!cell.classList.contains("number")) return cell.textContent;
