@@ -32,7 +32,7 @@ from perfspe.errors import OptionError
 from perfspe.locate.locations import NO_SYMBOL
 
 SHOWN_ROWS, HOTSPOT_ROWS, OTHER_ROWS = 15, 500, 100
-ROWS_WITH_FIELDS = TYPED_FUNCTIONS = 50
+ROWS_WITH_FIELDS = 50
 LISTED_FUNCTIONS = 30
 STRUCTS = 5
 _RANKINGS = (By.LINE, By.SYM, By.IP)
@@ -72,7 +72,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         sampled_calls(scan),
         _code_and_sums(scan, many),
         or_reason(timeline(scan, _SLICES)),
-        or_reason(typed_accesses(scan, TYPED_FUNCTIONS)),
+        or_reason(typed_accesses(scan)),
         or_reason(memory(scan, some)),
         heat_map(scan),
         or_reason(sharing(scan, max(shown, SHARED_LINES), ACCESSES_OF_A_LINE)),

@@ -10,7 +10,6 @@ from perfspe.analysis.views.overview import (
     LISTED_FUNCTIONS,
     ROWS_WITH_FIELDS,
     STRUCTS,
-    TYPED_FUNCTIONS,
     Overview,
 )
 from perfspe.capture.health import counted
@@ -22,7 +21,6 @@ from perfspe.render.html.filtering import sums_json, thread_choices
 from perfspe.render.html.links import CodeLinks
 from perfspe.render.html.tables import table_html
 from perfspe.render.views import columns
-from perfspe.text import printable
 from perfspe.version import VERSION
 
 _STYLES = ("page.css", "tables.css", "charts.css", "narrow.css")
@@ -53,13 +51,13 @@ def html_page(found: Overview, arguments: Sequence[str], full_names: bool = Fals
         zip=zip,
     )
     script, links = '"use strict";\n' + _joined("scripts", _SCRIPTS), CodeLinks(found.listings)
-    page = environment.get_template("page.html").render(
+    return environment.get_template("page.html").render(
         version=VERSION,
         style=_joined("styles", _STYLES),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         found=found,
-        name=printable(os.fsencode(os.path.basename(found.summary.file))),
+        name=os.path.basename(found.summary.file),
         remarks=remarks(found.summary),
         told=told(found.explanation, arguments, full_names),
         links=links,
@@ -69,9 +67,6 @@ def html_page(found: Overview, arguments: Sequence[str], full_names: bool = Fals
         limits={
             "listed": LISTED_FUNCTIONS,
             "fields": ROWS_WITH_FIELDS,
-            "typed": TYPED_FUNCTIONS,
             "structs": STRUCTS,
         },
     )
-    # A file's name, as the system gives it, can hold bytes that are not UTF-8.
-    return page.encode(errors="backslashreplace").decode()
