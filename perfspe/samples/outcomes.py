@@ -1,6 +1,7 @@
 """What happened to a record, packed in one word, so that records with the same outcome are counted as one."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,11 @@ def with_source(outcomes: Column, sources: Column) -> Column:
     return outcomes | sources << _SOURCE_SHIFT
 
 
+@cache
+def _codes_of(kinds: tuple[Class, ...]) -> Mask:
+    return np.isin(class_by_code(), kinds)
+
+
 class Outcomes:
     def __init__(self, words: Column) -> None:
         self._words = words
@@ -42,7 +48,7 @@ class Outcomes:
         return self._words >> _PACKETS_SHIFT + slot.bit & 1 != 0
 
     def is_a(self, *kinds: Class) -> Mask:
-        return np.isin(class_by_code(), kinds).take(self.op)
+        return _codes_of(kinds).take(self.op)
 
     def served(self, test: Callable[[DataSource], bool]) -> Mask:
         return sources_where(test).take(self.source)

@@ -23,7 +23,7 @@ from perfspe.timeline.threads import NO_SPACE
 _SOURCE_CODE_BITS = 0xFFFF
 _OPERATION_BITS = np.uint64(0x1F)
 # Columns that cost more to look up again than to copy.
-_WORTH_KEEPING = ("thread", "space", "source", "location", "data_src")
+_WORTH_KEEPING = ("thread", "space", "source", "outcome", "location", "data_src")
 
 
 def _stored(name: str) -> lazy[Column]:

@@ -24,7 +24,7 @@ from perfspe.samples.rows import SpeRows
 from perfspe.spe.packets import Slot
 
 MOST_THREADS = 32
-MOST_CELLS = 70_000
+MOST_CELLS = 60_000
 """For each table."""
 _TLB = CAUSES.index("tlb")
 

@@ -33,7 +33,7 @@ from perfspe.locate.locations import NO_SYMBOL
 
 SHOWN_ROWS, HOTSPOT_ROWS, OTHER_ROWS = 15, 500, 100
 ROWS_WITH_FIELDS = 50
-LISTED_FUNCTIONS = 30
+LISTED_FUNCTIONS = 20
 STRUCTS = 5
 _RANKINGS = (By.LINE, By.SYM, By.IP)
 _SLICES = 20
@@ -67,10 +67,11 @@ class Overview:
 def overview(scan: Scan, top: int | None) -> Overview:
     shown = top or SHOWN_ROWS
     many, some = max(shown, HOTSPOT_ROWS), max(shown, OTHER_ROWS)
-    calls, (code, sums), phases, typed, data, heat, shared, branching = run_together(
+    # The first looks up every record's place, and the others then reuse that.
+    (code, sums), calls, phases, typed, data, heat, shared, branching = run_together(
         scan,
-        sampled_calls(scan),
         _code_and_sums(scan, many),
+        sampled_calls(scan),
         or_reason(timeline(scan, _SLICES)),
         or_reason(typed_accesses(scan)),
         or_reason(memory(scan, some)),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from perfspe.analysis.explain.diagnosis import Diagnosis
 from perfspe.analysis.views.annotate import Listing
 from perfspe.columns.table import Row
 from perfspe.render.views.common import line_text
@@ -28,22 +29,23 @@ class CodeLinks:
     """It goes by whole names, not by shortened ones."""
 
     def __init__(self, listings: Sequence[Listing]) -> None:
-        sampled = [
+        listed = [
             (listing.function, row, row_id(listing_id(number), index))
             for number, listing in enumerate(listings)
             for index, row in enumerate(listing.instructions.rows)
-            if row["samples"]
         ]
-        owners = Counter(_identity(function, row) for function, row, _ in sampled)
+        owners = Counter(_identity(function, row) for function, row, _ in listed)
         self._instructions = {
-            key: target for function, row, target in sampled if owners[key := _identity(function, row)] == 1
+            key: target for function, row, target in listed if owners[key := _identity(function, row)] == 1
         }
         # The hottest comes last, and so is the one that stays.
-        sampled.sort(key=lambda own: (own[1]["own_lat_total"] or 0, own[1]["samples"]))
-        self._lines = {(function["function"], line_text(row)): target for function, row, target in sampled}
+        listed.sort(key=lambda own: (own[1]["own_lat_total"] or 0, own[1]["samples"]))
+        self._lines = {(function["function"], line_text(row)): target for function, row, target in listed}
 
     def to_instruction(self, row: Row) -> str | None:
         return self._instructions.get(_identity(row, row))
 
-    def to_line(self, function: str | None, line: str) -> str | None:
-        return self._lines.get((function, line))
+    def to_line(self, found: Diagnosis, line: str) -> str | None:
+        """To the hottest instruction of a line that a finding names."""
+        named = (own for own in found.suspects if line == (own.user_line or own.srcline))
+        return next((self._lines.get((own.function, line)) for own in named), None)

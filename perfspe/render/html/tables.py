@@ -7,7 +7,7 @@ from perfspe.analysis.views.hotspots import By
 from perfspe.render.html.cards import Card
 from perfspe.render.html.links import row_id
 from perfspe.render.labels import ABSENT
-from perfspe.render.views.columns import ADDRESS, BAR, COUNT, HISTOGRAM, ID, ViewColumn
+from perfspe.render.views.columns import ADDRESS, BAR, COUNT, HISTOGRAM, ID, WORD, ViewColumn
 
 _HOT_SHARE = 0.25
 _LONGEST_TOOLTIP = 300
@@ -21,6 +21,7 @@ _SAME_UNDER_A_FILTER = {
 }
 _NAMES_ON_PHONES = ("Caller", "Top function", "Instruction", "Op")
 _FIGURES_ON_PHONES = ("own_lat_share", "share", "cause", "kind", "miss_rate", "peer_loads")
+_FIGURES_IF_ROOM = ("samples", "tlb_misses", "mispredicted", "locality")
 _SHORT_NAME = 16
 _PART_END = re.compile(r"::|\.(?=_)|/(?=\w)|\+(?=0x)")
 
@@ -28,7 +29,7 @@ _PART_END = re.compile(r"::|\.(?=_)|/(?=\w)|\+(?=0x)")
 def table_html(card: Card) -> str:
     panel, headings = card.panel, card.panel.headings
     columns = [column for column in panel.shown_fields if column.format is not HISTOGRAM]
-    linked = next((column for column in columns if column.leads and not headings), columns[0])
+    linked = next((column for column in columns if column.key == "instruction"), columns[0])
     heads, cells = [], []
     for column in columns:
         classes = " ".join(filter(None, [_style(column), _room(card, columns, column), _reach(card, column)]))
@@ -66,12 +67,16 @@ def _room(card: Card, columns: list[ViewColumn], column: ViewColumn) -> str | No
     keys = {own.key for own in columns}
     if column is columns[0] or column.leads or column.title in _NAMES_ON_PHONES:
         return None
+    if column.key == "cause" and "text" in keys:
+        return "medium"
     if column.key in _FIGURES_ON_PHONES and column.format is not BAR:
+        return None
+    if column.key in _FIGURES_IF_ROOM and not keys & {"cause", "kind", "op"}:
         return None
     if column.key == "field":
         # In a struct's layout, and nowhere else, the field is what a row is.
         return None if "field_type" in keys else "medium"
-    if column.part and column.key != "src_text" and "src_text" in keys:
+    if column.part and column.key != "src_text" and card.by in (By.LINE, By.IP):
         return "widest"
     is_minor = column.spare > 1 or column.part
     return "wide" if is_minor and column.format is not BAR else "medium"
@@ -104,7 +109,7 @@ def _cells(card: Card, column: ViewColumn, classes: str, texts: list[str], is_li
             content = "" if kind is BAR else absent
         elif kind is BAR:
             content = f'<i style="width:{100 * value:.1f}%"></i>'
-        elif column.key in ("cause", "kind"):
+        elif column.key == "cause" or (column.key == "kind" and kind is not WORD):
             content = f'<span class="tag {escape(value)}">{escape(text)}</span>'
         elif kind.elastic:
             content, attributes = _with_breaks(text), _tooltip(text, column.text(full))
