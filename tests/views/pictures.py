@@ -59,8 +59,8 @@ def page_picture(path):
         process(*PERFSPE, "report", "--html", report, "--top", "6", cwd=DEMO.parent)
         page = browser.new_page(viewport={"width": 1500, "height": 900}, device_scale_factor=0.8)
         page.goto(report.as_uri())
-        heat = page.locator("#heat-map").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1500, "height": heat["y"] + heat["height"] + 12}
+        lines = page.locator("#hotspots article").first.bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1500, "height": lines["y"] + lines["height"] + 12}
         page.screenshot(path=path, full_page=True, clip=clip)
 
 

@@ -83,21 +83,23 @@ class _CardMaker:
 
     def card(self, chapter: str, number: int, whole: Panel, panel: Panel) -> Card:
         card_id = listing_id(number) if chapter == "code" else f"{chapter}-{number}"
-        parts = {
-            full.title: self._part(f"{card_id}-part-{index}", full, own)
+        parts = [
+            self._part(f"{card_id}-part-{index}", full, own)
             for index, (full, own) in enumerate(zip(whole.subsections(), panel.subsections(), strict=True))
-        }
+        ]
         rows = whole.table.rows
         targets: list[str | None] = [None] * len(rows)
         if chapter in ("hotspots", "branches", "callers"):
             targets = [*map(self._links.to_instruction, rows)]
         elif chapter == "types":
             targets = [self._structs.get(row["type"]) if "field" in row else None for row in rows]
-        elif chapter == "sharing" and whole.details:
-            targets = [parts[whole.details.title(row)].id for row in rows]
+        elif chapter == "sharing":
+            targets = [
+                next((own.id for own in parts if own.full_rows is row["accesses"].rows), None) for row in rows
+            ]
         shown = len(rows) if chapter in ("timeline", "structs", "code") else self._found.shown_rows
         by = list(self._found.hotspots)[number] if chapter == "hotspots" else None
-        return Card(card_id, panel, rows, targets, shown, by, list(parts.values()))
+        return Card(card_id, panel, rows, targets, shown, by, parts)
 
     def _part(self, card_id: str, whole: Panel, panel: Panel) -> Card:
         rows = whole.table.rows
