@@ -29,7 +29,7 @@ MOST_CELLS = 60_000
 _TLB = CAUSES.index("tlb")
 
 
-class Cells(NamedTuple):
+class CellSums(NamedTuple):
     """Sums, sorted by row and then by place. A place is `(thread * slices + slice) * len(CAUSES) + cause`.
 
     The last thread stands for all that are not listed, and the last slice for records with no time.
@@ -47,13 +47,13 @@ class Cells(NamedTuple):
 class Breakdown:
     threads: Table
     slices: int
-    everything: Cells
+    everything: CellSums
     """One row, which holds every record."""
-    tables: dict[By, Cells]
+    tables: dict[By, CellSums]
 
 
-class Census:
-    """The first pass: the code, the threads and the span of time that there are."""
+class FirstPass:
+    """The code, the threads and the span of time that there are."""
 
     def __init__(self, scan: Scan) -> None:
         self.code, self.span, self.threads = CodeProfile(scan), TimeSpan(), GroupBy("tid")
@@ -64,7 +64,7 @@ class Census:
         comms = rows.machine.threads.last_comm(rows.thread, rows.tid)
         self.threads.add([rows.tid], {"comm": comms}, cycles=rows.spe.own_lat, samples=1)
 
-    def merge(self, other: "Census") -> None:
+    def merge(self, other: "FirstPass") -> None:
         self.code.merge(other.code)
         self.span.merge(other.span)
         self.threads.merge(other.threads)
@@ -73,14 +73,14 @@ class Census:
 class _Axes:
     """What the second pass looks things up in. It holds no sums."""
 
-    def __init__(self, census: Census, chosen: Column, slices: int, kind_of_item: Column) -> None:
+    def __init__(self, first: FirstPass, chosen: Column, slices: int, kind_of_item: Column) -> None:
         self._items, self._tids = Numbering(2), Numbering(1)
-        self._items.number(*census.code.profile.items.key_columns())
-        self._tids.number(census.threads.key("tid"))
+        self._items.number(*first.code.profile.items.key_columns())
+        self._tids.number(first.threads.key("tid"))
         self._kind_of_item = kind_of_item
         # -1 becomes the last thread.
-        self._thread_of = positions(chosen, len(census.threads)) % (len(chosen) + 1)
-        self._starts = census.span.starts(slices) if census.span.times else np.zeros(1, np.uint64)
+        self._thread_of = positions(chosen, len(first.threads)) % (len(chosen) + 1)
+        self._starts = first.span.starts(slices) if first.span.times else np.zeros(1, np.uint64)
         self.slices = len(self._starts)
         self.places = (len(chosen) + 1) * self.slices * len(CAUSES)
 
@@ -110,14 +110,14 @@ class _Cube:
         self.sums.merge(other.sums)
 
 
-def breakdown(census: Census, rows_of_items: Mapping[By, Column], slices: int) -> Passes[Breakdown]:
+def breakdown(first: FirstPass, rows_of_items: Mapping[By, Column], slices: int) -> Passes[Breakdown]:
     """`rows_of_items` gives, for each table, the row that each instruction counts towards, or -1."""
-    threads, named = census.threads, census.code.scan.machine.threads
+    threads, named = first.threads, first.code.scan.machine.threads
     cycles = threads.sum("cycles")
     chosen = ranked(MOST_THREADS, cycles, threads.sum("samples"), *threads.tie_breakers())
     # Instructions are of one kind if they share their row in every table. So one sum serves all tables.
     kinds = GroupBy(*rows_of_items)
-    axes = _Axes(census, chosen, slices, kinds.add([*rows_of_items.values()]))
+    axes = _Axes(first, chosen, slices, kinds.add([*rows_of_items.values()]))
     sums = (yield from filled(partial(_Cube, axes))).sums
     columns = {
         "tid": ids(threads.key("tid")[chosen]),
@@ -134,7 +134,7 @@ def breakdown(census: Census, rows_of_items: Mapping[By, Column], slices: int) -
     )
 
 
-def _cells(sums: GroupBy, places: int, row_of_kind: Column) -> Cells:
+def _cells(sums: GroupBy, places: int, row_of_kind: Column) -> CellSums:
     """Of as many rows as fit."""
     kind, place = np.divmod(sums.key("cell"), places)
     row = row_of_kind.take(kind)
@@ -146,6 +146,6 @@ def _cells(sums: GroupBy, places: int, row_of_kind: Column) -> Cells:
     row, place = np.divmod(joined.key("cell")[order], places)
     count = int(row[MOST_CELLS]) if len(row) > MOST_CELLS else int(row.max(initial=-1)) + 1
     kept = row < count
-    return Cells(
+    return CellSums(
         count, row[kept], place[kept], *(joined.sum(name)[order[kept]] for name in ("samples", "cycles"))
     )

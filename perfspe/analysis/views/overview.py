@@ -13,7 +13,7 @@ from perfspe.analysis.passes import Passes, filled, run_together
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
-from perfspe.analysis.views.breakdown import Breakdown, Census, breakdown
+from perfspe.analysis.views.breakdown import Breakdown, FirstPass, breakdown
 from perfspe.analysis.views.callers import CallTable, calls_table, why_no_calls
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.heat_map import HeatMap, heat_map
@@ -80,9 +80,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         or_reason(branches(scan, some, _DETAILS)),
     )
     explanation, *ranked = run_together(
-        scan,
-        explain(code, shared),
-        *(hotspots(code, by, many, rows_with_fields=ROWS_WITH_FIELDS * (by != By.SYM)) for by in _RANKINGS),
+        scan, explain(code, shared), *(_hotspots(code, by, many) for by in _RANKINGS)
     )
     fields = typed if isinstance(typed, str) else types(typed, some)
     functions, listings = _listings(code, [*ranked, branching], shared, shown)
@@ -108,9 +106,16 @@ def overview(scan: Scan, top: int | None) -> Overview:
 
 
 def _code_and_sums(scan: Scan, top: int) -> Passes[tuple[CodeProfile, Breakdown]]:
-    census = yield from filled(partial(Census, scan))
-    rows = {by: hotspot_ranking(census.code, by, top).row_of for by in _RANKINGS}
-    return census.code, (yield from breakdown(census, rows, _SLICES))
+    first = yield from filled(partial(FirstPass, scan))
+    rows = {by: hotspot_ranking(first.code, by, top).row_of for by in _RANKINGS}
+    return first.code, (yield from breakdown(first, rows, _SLICES))
+
+
+def _hotspots(code: CodeProfile, by: By, top: int) -> Passes[Table]:
+    """Functions have no column of fields. Only they list likely callers, which would be the same in all."""
+    if by == By.SYM:
+        return hotspots(code, by, top, rows_with_fields=0)
+    return hotspots(code, by, top, rows_with_fields=ROWS_WITH_FIELDS, with_callers=False)
 
 
 def _structs(typed: Typed, found: Types) -> Iterator[StructHeat]:

@@ -50,7 +50,7 @@ def _panels(found: Overview) -> dict[str, Sequence[Panel] | str]:
     sharing, branches = found.sharing, found.branches
     return {
         "timeline": timeline if isinstance(timeline, str) else [_slices_panel(timeline)],
-        "hotspots": [_hotspot_panel(table, by) for by, table in found.hotspots.items()],
+        "hotspots": [panels.hotspot_section(table, by) for by, table in found.hotspots.items()],
         "types": types if isinstance(types, str) else tracing.types_sections(types),
         "structs": [*map(tracing.struct_section, found.structs)],
         "memory": memory if isinstance(memory, str) else panels.memory_sections(memory),
@@ -68,12 +68,6 @@ def _slices_panel(table: Table) -> Panel:
     panel, figures = tracing.timeline_section(table), [LatencyColumns(Order.OWN).total, CAUSE]
     fields = [own for column in panel.fields for own in (figures if column.format is STRIP else [column])]
     return replace(panel, title="The slices as a table", fields=fields)
-
-
-def _hotspot_panel(table: Table, by: By) -> Panel:
-    """All three would list the same likely callers."""
-    panel = panels.hotspot_section(table, by)
-    return panel if by == By.SYM else replace(panel, details=None)
 
 
 class _CardMaker:

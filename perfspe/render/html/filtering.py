@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfspe.analysis.causes import CAUSES
-from perfspe.analysis.views.breakdown import Breakdown, Cells
+from perfspe.analysis.views.breakdown import Breakdown, CellSums
 from perfspe.capture.health import counted
 from perfspe.render.views.columns import SHARE
 from perfspe.render.views.common import thread_text
@@ -40,7 +40,7 @@ def sums_json(sums: Breakdown) -> str:
     return json.dumps(data, separators=(",", ":"))
 
 
-def _rows(cells: Cells) -> list[list[int]]:
+def _rows(cells: CellSums) -> list[list[int]]:
     """For each row, three numbers a cell: the step from the place before, the samples and the cycles."""
     bounds = cells.row.searchsorted(np.arange(cells.rows + 1)).tolist()
     return [

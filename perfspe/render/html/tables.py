@@ -43,16 +43,19 @@ def table_html(card: Card) -> str:
     ]
     for index, (row, own) in enumerate(zip(panel.table.rows, zip(*cells, strict=True), strict=True)):
         if headings:
-            lines += [
-                f'<tr class="source"><td colspan="{len(columns)}">{escape(text)}</td></tr>'
-                for text in headings[index]
-            ]
+            lines += [_source_row(text, len(columns)) for text in headings[index]]
             is_hot = (row["own_lat_share"] or 0) >= _HOT_SHARE
             start = f'<tr id="{row_id(card.id, index)}"' + (' class="hot">' if is_hot else ">")
         else:
             start = "<tr>" if index < card.shown_rows else '<tr class="later">'
         lines.append(f"{start}{''.join(own)}</tr>")
     return "\n".join([*lines, "</tbody></table>"])
+
+
+def _source_row(text: str, width: int) -> str:
+    """The calls that were inlined into a line are indented under it."""
+    classes = "source inlined" if text.startswith(" ") else "source"
+    return f'<tr class="{classes}"><td colspan="{width}">{escape(text)}</td></tr>'
 
 
 def _style(column: ViewColumn) -> str:

@@ -1,4 +1,4 @@
-// The filter by thread and time. It adds up the embedded sums, whose layout `Cells` and `sums_json` describe.
+// The filter by thread and time. It adds up the embedded sums, whose layout `CellSums` and `sums_json` describe.
 
 const sums = JSON.parse(document.getElementById("sums").textContent);
 const filter = document.getElementById("filter");
