@@ -12,9 +12,11 @@
 
 #ifdef __GNUC__
 #define PREFETCH(address) __builtin_prefetch(address)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define LOW_ZERO_BYTES(word) (__builtin_ctzll(word) >> 3)
 #else
 #define PREFETCH(address)
+#define ALWAYS_INLINE inline
 #define LOW_ZERO_BYTES(word) 1
 #endif
 
@@ -308,7 +310,45 @@ static PyObject *scan_records(PyObject *self, PyObject *args) {
 
 /* ---- Numbering distinct rows ---- */
 
-enum { MOST_KEYS = 32, BLOCK = 256 };
+enum { MOST_KEYS = 32, BLOCK = 256, CACHED_WORDS = 1 << 15 };
+
+static ALWAYS_INLINE Py_ssize_t number(const uint64_t *const *restrict columns, Py_ssize_t width, Py_ssize_t rows,
+                                       uint64_t *restrict keys, uint32_t *restrict slots, uint64_t mask,
+                                       Py_ssize_t count, int64_t *restrict ids) {
+    uint64_t hashes[BLOCK];
+    for (Py_ssize_t base = 0; base < rows; base += BLOCK) {
+        Py_ssize_t block = rows - base < BLOCK ? rows - base : BLOCK;
+        /* Large tables miss the cache on every probe, so ask for a block's lines ahead of use. */
+        for (Py_ssize_t i = 0; i < block; i++) {
+            uint64_t hash = 0;
+            for (Py_ssize_t k = 0; k < width; k++) {
+                hash = (hash ^ columns[k][base + i]) * 0x9E3779B97F4A7C15;
+                hash ^= hash >> 32;
+            }
+            hashes[i] = hash * 0x9E3779B97F4A7C15 >> 32 & mask;
+            PREFETCH(&slots[hashes[i]]);
+        }
+        if (count * width > CACHED_WORDS)
+            for (Py_ssize_t i = 0; i < block; i++)
+                if (slots[hashes[i]]) PREFETCH(&keys[(slots[hashes[i]] - 1) * width]);
+        for (Py_ssize_t i = 0, row = base; i < block; i++, row++) {
+            uint64_t at = hashes[i];
+            for (;; at = (at + 1) & mask) {
+                if (!slots[at] || slots[at] > count) {
+                    for (Py_ssize_t k = 0; k < width; k++) keys[count * width + k] = columns[k][row];
+                    slots[at] = (uint32_t)++count;
+                    break;
+                }
+                const uint64_t *key = &keys[(slots[at] - 1) * width];
+                uint64_t difference = 0;
+                for (Py_ssize_t k = 0; k < width; k++) difference |= key[k] ^ columns[k][row];
+                if (!difference) break;
+            }
+            ids[row] = slots[at] - 1;
+        }
+    }
+    return count;
+}
 
 static PyObject *number_rows(PyObject *self, PyObject *args) {
     PyObject *list;
@@ -325,40 +365,11 @@ static PyObject *number_rows(PyObject *self, PyObject *args) {
     }
     if (fit) {
         Py_BEGIN_ALLOW_THREADS
-        uint64_t *keys = keys_view.buf, hashes[BLOCK], mask = size - 1;
-        uint32_t *slots = slots_view.buf;
-        int64_t *ids = ids_view.buf;
-        for (Py_ssize_t base = 0; base < rows; base += BLOCK) {
-            Py_ssize_t block = rows - base < BLOCK ? rows - base : BLOCK;
-            memset(hashes, 0, sizeof hashes);
-            for (Py_ssize_t k = 0; k < width; k++)
-                for (Py_ssize_t i = 0; i < block; i++) {
-                    uint64_t mixed = (hashes[i] ^ ((const uint64_t *)views[k].buf)[base + i]) * 0x9E3779B97F4A7C15;
-                    hashes[i] = mixed ^ mixed >> 32;
-                }
-            /* Large tables miss the cache on every probe, so ask for a block's lines ahead of use. */
-            for (Py_ssize_t i = 0; i < block; i++) {
-                hashes[i] = hashes[i] * 0x9E3779B97F4A7C15 >> 32 & mask;
-                PREFETCH(&slots[hashes[i]]);
-            }
-            for (Py_ssize_t i = 0; i < block; i++)
-                if (slots[hashes[i]]) PREFETCH(&keys[(slots[hashes[i]] - 1) * width]);
-            for (Py_ssize_t i = 0, row = base; i < block; i++, row++) {
-                uint64_t at = hashes[i];
-                for (;; at = (at + 1) & mask) {
-                    if (!slots[at] || slots[at] > count) {
-                        for (Py_ssize_t k = 0; k < width; k++) keys[count * width + k] = ((const uint64_t *)views[k].buf)[row];
-                        slots[at] = (uint32_t)++count;
-                        break;
-                    }
-                    const uint64_t *key = &keys[(slots[at] - 1) * width];
-                    uint64_t difference = 0;
-                    for (Py_ssize_t k = 0; k < width; k++) difference |= key[k] ^ ((const uint64_t *)views[k].buf)[row];
-                    if (!difference) break;
-                }
-                ids[row] = slots[at] - 1;
-            }
-        }
+        const uint64_t *columns[MOST_KEYS];
+        for (Py_ssize_t k = 0; k < width; k++) columns[k] = views[k].buf;
+        /* With a constant width, the compiler unrolls the loops over the keys. */
+#define NUMBER(width) number(columns, width, rows, keys_view.buf, slots_view.buf, size - 1, count, ids_view.buf)
+        count = width == 1 ? NUMBER(1) : width == 2 ? NUMBER(2) : width == 3 ? NUMBER(3) : NUMBER(width);
         Py_END_ALLOW_THREADS
     }
     while (held) PyBuffer_Release(&views[--held]);
