@@ -1,33 +1,42 @@
 """The one-word cause. Each cycle of own latency is charged to one, and a row is named after its costliest."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from perfspe.analysis.figures import Figures
 from perfspe.analysis.tables import names
 from perfspe.arrays import Column, Mask
 from perfspe.columns.table import Columns
+from perfspe.samples.data_source import DataSource
 from perfspe.samples.outcomes import Outcomes
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
 CAUSES = (None, "remote", "peer", "dram", "io", "tlb", "cache", "execution")
+# They are made once, so that what each says of every source can be remembered.
+_SOURCE_TESTS: dict[str, Callable[[DataSource], bool]] = {
+    "known": lambda source: bool(source.level) and not source.inferred,
+    "remote": lambda source: source.remote,
+    "peer": lambda source: source.shows_other_holder,
+    "memory": lambda source: source.level == "RAM",
+    "io": lambda source: source.level == "IO",
+    "beyond L1": lambda source: source.level not in ("", "L1"),
+}
 
 
 def _rules(outcomes: Outcomes) -> dict[str, Mask]:
     """The first that holds takes the cycles that translation leaves. A known source beats the event bits."""
-    is_known = outcomes.served(lambda source: bool(source.level) and not source.inferred)
-    from_memory = outcomes.served(lambda source: source.level == "RAM")
-    from_peer = (
-        outcomes.served(lambda source: source.shows_other_holder) | outcomes.event("snooped") & ~from_memory
-    )
-    beyond_l1 = outcomes.served(lambda source: source.level not in ("", "L1"))
+    served = {name: outcomes.served(test) for name, test in _SOURCE_TESTS.items()}
+    is_known, from_memory = served["known"], served["memory"]
+    from_peer = served["peer"] | outcomes.event("snooped") & ~from_memory
     return {
-        "remote": outcomes.event("remote-access") | outcomes.served(lambda source: source.remote),
+        "remote": outcomes.event("remote-access") | served["remote"],
         "peer": outcomes.is_a(Class.LOAD) & from_peer,
         "dram": from_memory | outcomes.event("llc-miss") & ~is_known,
-        "io": outcomes.served(lambda source: source.level == "IO"),
+        "io": served["io"],
         "tlb": outcomes.event("tlb-miss") & ~outcomes.has(Slot.TRANSLATION),
-        "cache": beyond_l1 | outcomes.event("l1d-miss") & ~is_known,
+        "cache": served["beyond L1"] | outcomes.event("l1d-miss") & ~is_known,
         "execution": outcomes.has(Slot.EVENTS) | is_known,
     }
 

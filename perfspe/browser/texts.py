@@ -9,6 +9,7 @@ from rich.text import Text
 from perfspe.browser.pages import Page
 from perfspe.browser.sheet import Sheet
 from perfspe.render.headings import duration_text, remarks
+from perfspe.render.terms import CAUSE_MEANINGS, TERMS
 
 KEYS = {
     "enter": "Open the row: its code; from code, its field or else its callers",
@@ -24,23 +25,6 @@ KEYS = {
     "f, x": "Filter by thread, CPU or time; drop those filters",
     "b": "A light or a dark background",
     "q": "Quit",
-}
-_TERMS = {
-    "Sample": "One operation that the core picked and followed",
-    "Own latency": "An operation's cycles, without its wait for operands. Latencies overlap, so their sum "
-    "ranks code but is not elapsed time",
-    "Your line": "The innermost line of your own code, outside the library code inlined into it",
-    "p50, p99": "The cycles within which half, or 99%, of the samples finished",
-    "-": "Not recorded, which is not the same as zero",
-}
-_CAUSES = {
-    "dram": "Served by main memory",
-    "remote": "Served by another socket",
-    "peer": "Served by another core's cache; see the Sharing tab",
-    "cache": "Missed L1, and was served by a further cache",
-    "tlb": "Waited for a walk of the page tables",
-    "io": "Served by a device",
-    "execution": "No miss: an L1 hit, or the operation's own work",
 }
 _SEVERITY_STYLES = {"loss": "bold red", "warning": "yellow", "note": "dim"}
 
@@ -60,7 +44,7 @@ def help_text(page: Page | None) -> Group:
         hints = [(own.title, own.hint) for own in page.sheet.columns if own.title and own.hint]
         parts.append(_labelled(f"Columns of: {page.title}", hints))
         parts += [Text.assemble(text, "\n") for text in (page.legend, page.note) if text]
-    return Group(*parts, _labelled("Terms", _TERMS.items()), _labelled("Causes", _CAUSES.items()))
+    return Group(*parts, _labelled("Terms", TERMS.items()), _labelled("Causes", CAUSE_MEANINGS.items()))
 
 
 def row_text(page: Page, sheet: Sheet, row: int) -> Group:

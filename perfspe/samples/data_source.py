@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntFlag, auto
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -157,6 +158,7 @@ SOURCES = tuple(map(DataSource._make, product(_SOURCE_LEVELS, *[(False, True)] *
 """Every possible source, so that its number is the same in any order of reading. 0 is unknown."""
 
 
+@lru_cache(maxsize=64)
 def sources_where(test: Callable[[DataSource], bool]) -> Mask:
     """Which of `SOURCES` pass a test."""
     return np.array([*map(test, SOURCES)], bool)

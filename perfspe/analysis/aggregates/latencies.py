@@ -31,6 +31,13 @@ class Latencies:
         renumbered = items.take(keys >> _ITEM_SHIFT) << _ITEM_SHIFT | keys & (1 << _ITEM_SHIFT) - 1
         self._counts.add([renumbered], samples=other._counts.sum("samples"))
 
+    def only(self, is_kept: Mask) -> "Latencies":
+        """Those of some items."""
+        keys, kept = self._counts.key("packed"), Latencies()
+        wanted = is_kept.take(keys >> _ITEM_SHIFT)
+        kept._counts.add([keys[wanted]], samples=self._counts.sum("samples")[wanted])
+        return kept
+
     def of_rows(self, row_of: Column, count: int, limit: int) -> "Distributions":
         """`row_of` gives the row that each item counts towards, or -1."""
         keys = self._counts.key("packed")

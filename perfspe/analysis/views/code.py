@@ -1,5 +1,6 @@
 """The profile of every sampled instruction, which the views of code read."""
 
+from copy import copy
 from functools import partial
 
 from perfspe.analysis.aggregates.profile import Profile
@@ -30,6 +31,15 @@ class CodeProfile:
 
     def merge(self, other: "CodeProfile") -> None:
         self.profile.merge(other.profile)
+
+    def focused_on(self, is_wanted: Mask) -> "CodeProfile":
+        """A copy that knows the percentiles only of some items, and so finds them much sooner."""
+        focused = copy(self)
+        focused.profile = copy(self.profile)
+        focused.profile.latencies = {
+            name: own.only(is_wanted) for name, own in self.profile.latencies.items()
+        }
+        return focused
 
     @lazy
     def instructions(self) -> Instructions:

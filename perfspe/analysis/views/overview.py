@@ -141,7 +141,8 @@ def _listings(
     by_latency = hottest_functions(code, None)
     wanted = {*by_latency[:LISTED_FUNCTIONS], *code.instructions.functions[in_view].tolist()} - {NO_SYMBOL}
     functions = [function for function in by_latency if function in wanted]
-    return functions, [listing(code, own, None, _HOTTEST_OF_A_LISTING, also=in_page) for own in functions]
+    focused = code.focused_on(np.isin(code.instructions.functions, functions))
+    return functions, [listing(focused, own, None, _HOTTEST_OF_A_LISTING, also=in_page) for own in functions]
 
 
 def _callers(code: CodeProfile, calls: Calls, functions: list[int], top: int) -> list[CallTable]:

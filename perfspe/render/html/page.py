@@ -13,6 +13,7 @@ from perfspe.analysis.views.overview import (
     Overview,
 )
 from perfspe.capture.health import counted
+from perfspe.render import terms
 from perfspe.render.explanation import told
 from perfspe.render.headings import duration_text, remarks
 from perfspe.render.html import charts
@@ -44,6 +45,7 @@ def html_page(found: Overview, arguments: Sequence[str], full_names: bool = Fals
     )
     environment.globals.update(
         charts=charts,
+        terms=terms,
         columns=columns,
         counted=counted,
         duration_text=duration_text,
