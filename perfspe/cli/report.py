@@ -159,7 +159,7 @@ def _write_page(path: str, read: ReadOptions, top: int | None, destination: str)
     with staged_outputs(read, path) as staging, staging.file(destination) as page:
         with opened(path, read) as scan:
             found = overview(scan, top)
-        page.write(html_page(found, read.full_names).encode(errors="backslashreplace"))
+        page.write(html_page(found, read.arguments(path), read.full_names).encode(errors="backslashreplace"))
 
 
 def _print_about_file(scan: Scan, header: bool, stats: bool, as_json: bool) -> None:

@@ -38,6 +38,11 @@ class By(StrEnum):
         return {By.THREAD: "tid", By.CPU: "cpu"}.get(self)
 
 
+def hotspot_ranking(code: CodeProfile, by: By, top: int | None) -> Ranking:
+    """Which instructions make up each row of `hotspots`."""
+    return Ranking(code.profile, top, Order.OWN, *_keys(code, by))
+
+
 def hotspots(
     code: CodeProfile,
     by: By,

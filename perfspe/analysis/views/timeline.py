@@ -52,6 +52,10 @@ class TimeSpan:
         )
 
 
+def slice_of(starts: Column, times: Column) -> Column:
+    return starts[1:-1].searchsorted(times, "right")
+
+
 class _Slices:
     def __init__(self, starts: Column) -> None:
         self._starts = starts
@@ -60,10 +64,9 @@ class _Slices:
 
     def add(self, rows: SpeRows) -> None:
         if len(rows := _timed(rows)):
-            slices = self._starts[1:-1].searchsorted(rows.time, "right")
+            slices, where = slice_of(self._starts, rows.time), rows.location
             self.profile.add(rows, [slices])
-            keys = [slices, rows.location.dso, rows.location.function]
-            self.functions.add(keys, samples=1, own_lat=rows.spe.own_lat)
+            self.functions.add([slices, where.dso, where.function], own_lat=rows.spe.own_lat, samples=1)
 
     def merge(self, other: "_Slices") -> None:
         self.profile.merge(other.profile)
@@ -73,6 +76,10 @@ class _Slices:
 def time_option(start: int, end: int) -> str:
     """An inclusive range of nanoseconds, as `--time` takes it."""
     return ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, end))
+
+
+def time_options(starts: Column) -> list[str]:
+    return [*map(time_option, starts[:-1].tolist(), (starts[1:] - 1).tolist())]
 
 
 def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
@@ -89,7 +96,7 @@ def timeline(scan: Scan, slices: int, top: int | None = None) -> Passes[Table]:
     by_cause = [dict(zip(words, cycles, strict=True)) for cycles in cycles_by_cause(figures).tolist()]
     estimates = figures.estimates()
     columns = {
-        "time": names(map(time_option, starts[:-1].tolist(), (starts[1:] - 1).tolist())),
+        "time": names(time_options(starts)),
         "start_ns": numbers(starts[:-1] - starts[0]),
         "duration_ns": numbers(np.diff(starts)),
         "operations": Values(Type.NUMBER, [own["operations"] for own in estimates["estimates"].items]),
