@@ -33,29 +33,32 @@ def mini_debug_info(host: ElfFile) -> ElfFile | None:
 
 def section_content(file: ElfFile, section: Section) -> Bytes:
     """Unpacks a section that is marked as compressed, or that is named .zdebug in GNU's older way."""
-    data, layout = memoryview(file.data(section)), file.structs.Elf_Chdr
-    if len(data) < (layout.sizeof() if section.flags & SHF_COMPRESSED else 12):
+    layout = file.structs.Elf_Chdr
+    header_bytes = layout.sizeof() if section.flags & SHF_COMPRESSED else 12
+    if not section.has_bytes or section.size < header_bytes:
         raise ElfError("is cut short or damaged")
+    head = file.read(section.offset, header_bytes)
     if section.flags & SHF_COMPRESSED:
-        header = layout.parse(bytes(data[: layout.sizeof()]))
-        is_zstd = header.ch_type in (_ELFCOMPRESS_ZSTD, "ELFCOMPRESS_ZSTD")
-        size, packed = header.ch_size, data[layout.sizeof() :]
+        header = layout.parse(head)
+        is_zstd, size = header.ch_type in (_ELFCOMPRESS_ZSTD, "ELFCOMPRESS_ZSTD"), header.ch_size
     else:
-        is_zstd, size, packed = False, int.from_bytes(data[4:12]), data[12:]
+        is_zstd, size = False, int.from_bytes(head[4:])
     if size > _MAX_SECTION_BYTES:
         raise ElfError(f"has a section that unpacks to more than {_MAX_SECTION_BYTES >> 30} GiB")
-    return _unpack(packed, _ZSTD, size) if is_zstd else _inflate(packed, size)
+    start, end = section.offset + header_bytes, section.offset + section.size
+    return (
+        _unpack(file.read(start, end - start), _ZSTD, size) if is_zstd else _inflate(file, start, end, size)
+    )
 
 
-def _inflate(packed: memoryview, size: int) -> bytearray:
-    """In pieces, since one call would hold the result twice."""
+def _inflate(file: ElfFile, start: int, end: int, size: int) -> bytearray:
+    """In pieces, so that memory holds neither the packed bytes nor the result twice."""
     unpacked, decompressor = bytearray(), zlib.decompressobj()
     try:
-        for start in range(0, len(packed), _CHUNK_BYTES):
-            if len(unpacked) < size:
-                unpacked += decompressor.decompress(
-                    packed[start : start + _CHUNK_BYTES], size - len(unpacked)
-                )
+        while start < end and len(unpacked) < size:
+            packed = file.read(start, min(_CHUNK_BYTES, end - start))
+            unpacked += decompressor.decompress(packed, size - len(unpacked))
+            start += _CHUNK_BYTES
     except zlib.error as error:
         raise ElfError(f"cannot be unpacked ({error})") from error
     return unpacked

@@ -70,7 +70,8 @@ class Typed:
         """The usual figures, and the own lines that touch each row, the costliest first."""
         cycles, by_row = self.profile.by_item("own_lat"), defaultdict[int, Counter[str]](Counter)
         for item in np.flatnonzero(row_of >= 0).tolist():
-            by_row[int(row_of[item])].update(dict.fromkeys(self.lines[item], int(cycles[item]) + 1))
+            for line in set(self.lines[item]):
+                by_row[int(row_of[item])][line] += int(cycles[item]) + 1
         lines = [
             sorted(by_row[row], key=lambda line: (-by_row[row][line], line)) for row in range(figures.count)
         ]
