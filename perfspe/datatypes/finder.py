@@ -114,9 +114,9 @@ class FieldFinder:
         return analysed
 
     def _analyse(self, function: DwarfEntry) -> tuple[FunctionFlow, VisibleObjects]:
-        variables = FunctionVariables(function, self._types, self._rules)
-        if sum(map(len, variables.ranges)) > _MOST_INSTRUCTIONS * INSTRUCTION_SIZE:
+        if sum(map(len, function.code_ranges())) > _MOST_INSTRUCTIONS * INSTRUCTION_SIZE:
             raise UnreadableError(Reason.TOO_COMPLEX)
+        variables = FunctionVariables(function, self._types, self._rules)
         code: dict[int, Effect] = {}
         for addresses in variables.ranges:
             code |= decode(self._image.read(addresses.start, len(addresses)), addresses.start)

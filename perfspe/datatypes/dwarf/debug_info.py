@@ -41,7 +41,7 @@ class DebugInfo:
         self.trees = EntryTrees()
         self.with_imports = cache(_with_imports)
         self._functions = cache(self._index_functions)
-        self._search = cache(NameSearch)
+        self._search = NameSearch()
         self._damaged = False
 
     def function_at(self, address: int) -> DwarfEntry:
@@ -63,16 +63,16 @@ class DebugInfo:
         return found[0]
 
     def units_naming(self, name: str, importing: Unit | None = None) -> Iterator[Unit]:
-        """Those that may use a name, themselves or in what they import."""
+        """Those that may define a type or have a variable of this name, themselves or in what they import."""
         for unit in filter(None, map(self._with_entries, self._compile_units)):
             if (importing is None or importing in self.with_imports(unit)) and self.may_name(unit, name):
                 yield unit
 
     def type_units_naming(self, name: str) -> Iterator[Unit]:
-        return filter(self._search(name).may_be_in, self._files.units.type_units.values())
+        return (unit for unit in self._files.units.type_units.values() if self.may_name(unit, name))
 
     def may_name(self, unit: Unit, name: str) -> bool:
-        return any(map(self._search(name).may_be_in, self.with_imports(unit)))
+        return any(self._search.may_be_in(each, name.encode()) for each in self.with_imports(unit))
 
     def _with_entries(self, unit: Unit) -> Unit | None:
         return self._files.split_unit(unit) if unit.root[Attribute.DWO_NAME] else unit
