@@ -229,6 +229,15 @@ class TypeCatalogue:
         self._in_unit = cache(self._find)
         self.near = cache(self._find_near)
 
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def forget(self) -> None:
+        for known in (self._types, self._by_name, self._variable_types):
+            known.clear()
+        self._in_unit.cache_clear()
+        self.near.cache_clear()
+
     def of(self, entry: DwarfEntry | None) -> DataType | None:
         """None is void."""
         if entry is None:

@@ -1,7 +1,7 @@
 """The way into this package."""
 
+import gc
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import TypeVar
 
 from perfspe.datatypes.answers import SAVED_REGISTERS, Answer, answer_for
@@ -9,7 +9,7 @@ from perfspe.datatypes.blocks import basic_blocks
 from perfspe.datatypes.calls import CallTargets
 from perfspe.datatypes.catalogue import StructType, TypeCatalogue
 from perfspe.datatypes.dwarf.debug_info import DAMAGE, DebugInfo
-from perfspe.datatypes.dwarf.entries import DwarfEntry
+from perfspe.datatypes.dwarf.entries import DwarfEntry, EntryKey
 from perfspe.datatypes.flow import FunctionFlow
 from perfspe.datatypes.globals import GlobalVariables
 from perfspe.datatypes.hints import place_hints
@@ -28,7 +28,7 @@ from perfspe.symbols.elf import ElfFile
 
 _Result = TypeVar("_Result")
 _MOST_INSTRUCTIONS = 50_000
-_FUNCTIONS_KEPT = 64
+_FUNCTIONS_KEPT, _TYPES_KEPT = 200, 20_000
 
 
 class FieldFinder:
@@ -39,15 +39,10 @@ class FieldFinder:
 
     def __init__(self, files: DebugFiles, code: ElfFile) -> None:
         self._image = ElfImage(code)
-        debug_image = self._image if code is files.main else ElfImage(files.main)
+        self._debug_image = self._image if code is files.main else ElfImage(files.main)
         self._debug_info = DebugInfo(files)
-        self._types = TypeCatalogue(self._debug_info)
-        self._globals = GlobalVariables(debug_image, self._debug_info, self._types)
-        self._calls = CallTargets(self._image, debug_image)
-        self._rules = PointeeRules()
-        self._analysed = lru_cache(_FUNCTIONS_KEPT)(
-            lambda tree, number: _or_reason(lambda: self._analyse(tree.entry(number)))
-        )
+        self._calls = CallTargets(self._image, self._debug_image)
+        self._start_afresh()
 
     def access(self, address: int) -> Answer:
         """What the load, store or atomic operation at an address touches."""
@@ -74,6 +69,19 @@ class FieldFinder:
 
         layout = _or_reason(find)
         return None if isinstance(layout, Reason) else layout
+
+    def _start_afresh(self) -> None:
+        self._types = TypeCatalogue(self._debug_info)
+        self._globals = GlobalVariables(self._debug_image, self._debug_info, self._types)
+        self._rules = PointeeRules()
+        self._functions: dict[EntryKey, tuple[FunctionFlow, VisibleObjects] | Reason] = {}
+
+    def _make_room(self) -> None:
+        """Each unit has its own copy of every type, so those of a large program would fill the memory."""
+        if len(self._functions) >= _FUNCTIONS_KEPT or len(self._types) >= _TYPES_KEPT:
+            self._types.forget()  # The answers so far still refer to it.
+            self._start_afresh()
+            gc.collect()  # Types refer to each other.
 
     def _access(self, pc: int) -> Answer:
         flow, objects = self._function_at(pc)
@@ -108,7 +116,10 @@ class FieldFinder:
         function = self._debug_info.function_at(pc)
         if pc % INSTRUCTION_SIZE:
             raise UnreadableError(Reason.NOT_MEMORY)
-        analysed = self._analysed(*function.key)
+        if function.key not in self._functions:
+            self._make_room()
+            self._functions[function.key] = _or_reason(lambda: self._analyse(function))
+        analysed = self._functions[function.key]
         if isinstance(analysed, Reason):
             raise UnreadableError(analysed)
         return analysed

@@ -90,3 +90,12 @@ def test_a_temporary_is_not_taken_for_the_later_variable_in_its_slot(built, comp
     finder = finder_for(path)
     touched = touched_by(finder, functions(path)["shared_slot"])
     assert touched - {"Temporary first", "Temporary second"} == {"ns::Body mass"}
+
+
+def test_forgetting_types_to_save_memory_changes_no_answer(built, monkeypatch):
+    monkeypatch.setattr("perfspe.datatypes.finder._TYPES_KEPT", 1)
+    path, stated = built("cases.cpp", "gcc"), stated_in("cases.cpp")
+    finder, code = finder_for(path), functions(path)
+    early = only_access(finder, code["second_base"])
+    assert {name: touched_by(finder, code[name]) for name in stated} == stated
+    assert finder.layout(early.handle).members[-1][:2] == ("mass", 24)
