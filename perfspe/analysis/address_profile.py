@@ -55,7 +55,7 @@ class _Addresses:
         self.groups = GroupBy("map", "ip")
 
     def add(self, rows: SpeRows) -> None:
-        events = {name: rows.spe.event(name) for name in _EVENTS} | {"own-latency": rows.spe.own_lat}
+        events = {name: rows.spe.event(name) for name in _EVENTS} | {"own-latency": rows.own_lat}
         self.groups.add([rows.location.map, rows.ip], samples=1, latency=rows.spe.lat, **events)
 
     def merge(self, other: "_Addresses") -> None:

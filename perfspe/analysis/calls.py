@@ -49,11 +49,12 @@ class _Entries:
             return
         locator, targets = rows.machine.locator, rows.spe.target
         landing = locator.locate_code(rows.space, locator.modes(targets), targets, rows.merge_time)
-        enters = (landing.symbol != NO_SYMBOL) & (landing.symoff == 0)
+        callees = locator.starts_function(landing)
+        enters = callees != NO_SYMBOL
         if len(rows := rows.where(enters)):
             keys, first = instruction_keys(rows)
             first["comm"] = rows.machine.threads.last_comm(rows.thread, rows.tid)
-            keys += [landing.symbol[enters], rows.spe.op, rows.tid]
+            keys += [callees[enters], rows.spe.op, rows.tid]
             self.groups.add(keys, first, samples=1, retired=rows.spe.event("retired"))
 
     def merge(self, other: "_Entries") -> None:
@@ -72,7 +73,7 @@ class Calls:
     def name_of(self, function: int) -> str:
         return self._locator.function_name(function).removesuffix(_STUB)
 
-    def _is_stub(self, function: int) -> bool:
+    def is_stub(self, function: int) -> bool:
         return self._locator.function_name(function).endswith(_STUB)
 
     def _stub_exits(self) -> dict[int, int]:
@@ -80,12 +81,27 @@ class Calls:
         exits = Counter[tuple[int, int]]()
         columns = self.sites.functions, self._groups.key("callee"), self._samples
         for stub, callee, samples in zip(*(column.tolist() for column in columns), strict=True):
-            if self._is_stub(stub):
+            if self.is_stub(stub):
                 exits[stub, callee] += samples
         return {stub: callee for (stub, callee), _ in sorted(exits.items(), key=lambda own: own[::-1])}
 
     def callee_names(self) -> set[str]:
         return {self.name_of(callee) for callee in set(self._groups.key("callee").tolist())}
+
+    def alias(self, name: str) -> str | None:
+        """For a function with no symbol, such as `memcpy` in a stripped library, its only stub's name."""
+        unnamed = {stub: own for stub, own in self._behind_stub.items() if not self._locator.has_symbol(own)}
+        stubs = {self.name_of(stub) for stub, own in unnamed.items() if self.name_of(own) == name}
+        return stubs.pop() if len(stubs) == 1 else None
+
+    def namesakes(self, function: int) -> set[int]:
+        """The other called functions of the same name, such as static ones in other files."""
+        callees, name = set(self._groups.key("callee").tolist()), self.name_of(function)
+        return {own for own in callees if self.name_of(own) == name and not self.is_stub(own)} - {function}
+
+    def to_function(self, function: int) -> list[Call]:
+        others = set() if self.is_stub(function) else self.namesakes(function)
+        return [call for call in self.to({self.name_of(function)}) if call.callee not in others]
 
     def to(self, names: set[str]) -> list[Call]:
         callees = self._groups.key("callee")
@@ -105,7 +121,7 @@ class Calls:
             caller, callee = int(self.sites.functions[site]), int(key("callee")[site])
             if (
                 self._samples[site]
-                and not self._is_stub(caller)
+                and not self.is_stub(caller)
                 and (kind := self._kind(site, caller, callee))
             ):
                 callee = self._behind_stub.get(callee, callee)

@@ -5,17 +5,18 @@ A record has no stack. So the callers are inferred from the calls that were samp
 
 import re
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from perfspe.analysis.calls import Call, Calls, sampled_calls, why_calls_are_hidden
 from perfspe.analysis.instructions import field_columns
 from perfspe.analysis.passes import Passes
-from perfspe.analysis.tables import ids, names
+from perfspe.analysis.tables import ids, names, symbols
 from perfspe.analysis.views.callers import call_columns, grouped_calls
 from perfspe.capture.scan import Scan
 from perfspe.columns.table import Columns, Table, Type, Values
+from perfspe.locate.own_code import is_runtime_library
 from perfspe.spe.operations import Class
 from perfspe.symbols.short_names import shortened
 
@@ -32,17 +33,38 @@ _HELPER = re.compile(
 _MOST_CALLERS_OF_A_THREAD = 3
 
 
-def is_helper(name: str | None) -> bool:
-    return name is not None and bool(_HELPER.search(shortened(name)))
+def is_helper(name: str | None, dso: str | None) -> bool:
+    """By its name, or as part of the C or C++ run-time library, where most have none."""
+    return name is not None and (is_runtime_library(dso or "") or bool(_HELPER.search(shortened(name))))
 
 
 def helpers_among(columns: Columns) -> list[str | None]:
     """For each row, its function if that is a helper, or was compiled from the library's headers alone."""
-    rows = zip(*(columns[key].items for key in ("sym", "user_line", "src_path")), strict=True)
+    rows = zip(*(columns[key].items for key in ("function", "dso", "user_line", "src_path")), strict=True)
     return [
-        name if is_helper(name) or (path and not line and "include" in path) else None
-        for name, line, path in rows
+        name if is_helper(name, dso) or (path and not line and "include" in path) else None
+        for name, dso, line, path in rows
     ]
+
+
+class InVariable(NamedTuple):
+    """Where a helper's data lies, if that is in a global variable."""
+
+    name: str
+    offset: int
+
+    def may_be(self, answer: "Answer | None") -> bool:
+        from perfspe.datatypes import FieldAccess
+
+        if not isinstance(answer, FieldAccess) or not answer.variable:
+            return True
+        size = answer.handle.size if answer.handle else 0
+        return self.is_named_by(answer) and (not size or self.offset % size == answer.offset)
+
+    def is_named_by(self, answer: "Answer | None") -> bool:
+        """A symbol may have a scope before the variable's name, or a number after it."""
+        variable = getattr(answer, "variable", None)
+        return variable is not None and variable.rpartition("::")[2] in re.split(r"::|\.", self.name)
 
 
 class LikelyCallers:
@@ -50,42 +72,42 @@ class LikelyCallers:
         self._scan, self._calls = scan, calls
         self._known: dict[str, list[Call]] = {}
 
-    def _calls_to(self, helper: str, tid: int | None) -> list[Call]:
+    def alias(self, helper: str | None) -> str | None:
+        return self._calls.alias(helper) if self._calls and helper else None
+
+    def _calls_to(self, helper: str, tid: int | None, data: InVariable | None) -> list[Call]:
+        """Without the helper's own recursion, and without the calls that pass it other data."""
+        if not (sampled := self._calls):
+            return []
         if helper not in self._known:
-            self._known[helper] = self._calls.to({helper}) if self._calls else []
-        return [call for call in self._known[helper] if tid in (None, call.tid)]
+            self._known[helper] = [call for call in sampled.to({helper}) if call.caller != call.callee]
+        calls = [call for call in self._known[helper] if tid in (None, call.tid)]
+        if data is None:
+            return calls
+        calls = [call for call in calls if data.may_be(self._passed(helper, call))]
+        return [call for call in calls if data.is_named_by(self._passed(helper, call))] or calls
 
-    def answer(self, helper: str, tid: int, into_variable: int | None = None) -> "Answer | None":
-        """What a thread's calls hand to an atomic helper, if they all agree.
-
-        The distance of the data into its variable, if known, rules out the fields that cannot lie there.
-        """
+    def answer(self, helper: str, tid: int, data: InVariable | None = None) -> "Answer | None":
+        """What a thread's calls hand to an atomic helper, if they all agree."""
         from perfspe.datatypes import FieldAccess
 
-        answers = [self._passed(helper, call) for call in self._calls_to(helper, tid)]
-        if into_variable is not None:
-            answers = [
-                own
-                for own in answers
-                if not (isinstance(own, FieldAccess) and own.variable and own.handle and own.handle.size)
-                or into_variable % own.handle.size == own.offset
-            ]
+        answers = [self._passed(helper, call) for call in self._calls_to(helper, tid, data)]
         distinct = {own[:4] if isinstance(own, FieldAccess) else own for own in answers}
         return answers[0] if len(distinct) == 1 else None
 
-    def field(self, helper: str, tid: int, into_variable: int | None) -> "NamedField | None":
+    def field(self, helper: str, tid: int, data: InVariable | None) -> "NamedField | None":
         from perfspe.locate.data_fields import named_field
 
-        return named_field(self.answer(helper, tid, into_variable))
+        return named_field(self.answer(helper, tid, data))
 
     def _passed(self, helper: str, call: Call) -> "Answer | None":
         assert self._calls
         sites = self._calls.sites
         return sites.debug.fields.passed_to(helper, int(sites.dso[call.site]), int(sites.offset[call.site]))
 
-    def table(self, helper: str | None, tid: int | None = None) -> Table:
+    def table(self, helper: str | None, tid: int | None = None, data: InVariable | None = None) -> Table:
         """The most sampled callers on each thread, or on one. A share is of that thread's calls."""
-        if not helper or not self._calls or not (found := self._calls_to(helper, tid)):
+        if not helper or not self._calls or not (found := self._calls_to(helper, tid, data)):
             return Table()
         from perfspe.locate.data_fields import named_field
 
@@ -107,6 +129,7 @@ class LikelyCallers:
             "comm": names(threads.name(comm) if comm >= 0 else None for comm in comms),
             **call_columns(self._calls, shown, [wholes[tid] for tid in tids]),
             **field_columns([named_field(self._passed(helper, group[0])) for group in shown]),
+            "called_as": symbols([self.alias(helper)] * len(shown)),
             "inferred": Values(Type.FLAG, [True] * len(shown)),
         }
         return Table(columns, len(groups))

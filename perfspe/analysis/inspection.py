@@ -17,6 +17,7 @@ from perfspe.perfdata.events import Event
 from perfspe.perfdata.features import Feature
 from perfspe.perfdata.layouts import AuxFlag, Record
 from perfspe.samples.rows import Rows, SpeRows
+from perfspe.samples.saturation import COUNTER_LIMITS
 from perfspe.spe.cores import core_of
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
@@ -225,6 +226,9 @@ def _gaps(scan: Scan, health: dict[str, int], reported: set[str]) -> Iterator[Fi
             f"{share('foreign_contexts')} name a thread that the capture does not know, as in a container"
         )
         yield Finding("foreign-contexts", "note", message, "they went to the thread that was running")
+    if (limit := scan.counts.most_latency) in COUNTER_LIMITS:
+        message = f"some latencies reached their counter's limit of {limit:,} cycles, and are lower bounds"
+        yield Finding("saturated", "note", message, "the views count them under `saturated`")
     for name, remedy in _remedies_if_absent(scan).items():
         kind = f"no-{name.replace('_', '-')}"
         if scan.counts.has(Slot.PC) and not scan.counts.has(_PACKETS[name]) and kind not in reported:

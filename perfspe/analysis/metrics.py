@@ -10,12 +10,12 @@ from perfspe.arrays import Mask
 from perfspe.capture.sampling import Sampling
 from perfspe.capture.scan import Scan
 from perfspe.samples.outcomes import Outcomes
+from perfspe.samples.saturation import COUNTER_LIMITS
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
 Test = Callable[[Outcomes], Mask]
-COUNTER_LIMITS = (0xFFF, 0xFFFF)
 
 
 class Rate(NamedTuple):

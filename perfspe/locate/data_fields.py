@@ -22,8 +22,6 @@ class NamedField(NamedTuple):
     size: int
     container: str | None
     """The standard library's struct around it, such as the node of a map."""
-    is_link: bool
-    """Whether it points to another struct of the same type."""
 
 
 def named_field(answer: Answer | None) -> NamedField | None:
@@ -31,10 +29,9 @@ def named_field(answer: Answer | None) -> NamedField | None:
     if not isinstance(answer, FieldAccess) or answer.field is None:
         return None
     inner = next((own for own in answer.enclosing if not _LIBRARY_TYPE.match(own.type)), None)
-    is_link = any(answer.field_type == f"{own.type} *" for own in answer.enclosing)
     if inner is None or inner is answer.enclosing[0]:
-        return NamedField(answer.type, answer.field, answer.offset, answer.size, None, is_link)
-    return NamedField(inner.type, inner.field, inner.offset, answer.size, answer.type, is_link)
+        return NamedField(answer.type, answer.field, answer.offset, answer.size, None)
+    return NamedField(inner.type, inner.field, inner.offset, answer.size, answer.type)
 
 
 def is_atomic_helper(name: str) -> bool:

@@ -63,6 +63,7 @@ class Locator:
         self._names: dict[int, str] = {NO_SYMBOL: "[unknown]"}
         self.symbols = Memo(self._find_symbols, 2)
         self.functions = Memo(self._find_functions, 2)
+        self._unnamed_starts = Memo(self._find_unnamed_starts, 2)
         self.searched: dict[int, SymbolTable] = {}
         """The symbols of each dso in which an address has been looked up."""
 
@@ -172,6 +173,20 @@ class Locator:
             indexes = binary.function_ranges.find(offsets[rows])
             functions[rows[indexes >= 0]] = dso << 32 | _UNNAMED | indexes[indexes >= 0]
         return [functions]
+
+    def starts_function(self, where: Locations) -> Column:
+        """For each place, the function that starts there, with or without a name; or else NO_SYMBOL."""
+        started = np.where(where.symoff == 0, where.symbol, NO_SYMBOL)
+        if len(unnamed := np.flatnonzero((where.symbol == NO_SYMBOL) & (where.dso != 0))):
+            ids, (functions,) = self._unnamed_starts(where.dso[unnamed], where.offset[unnamed])
+            started[unnamed] = functions.take(ids)
+        return started
+
+    def _find_unnamed_starts(self, numbers: Column, offsets: Column) -> list[Column]:
+        (functions,) = self._find_functions(numbers, offsets)
+        starts = [-1 if own == NO_SYMBOL else self.function_extent(own)[0] for own in functions.tolist()]
+        is_start = [start == offset for start, offset in zip(starts, offsets.tolist(), strict=True)]
+        return [np.where(is_start, functions, NO_SYMBOL)]
 
     def has_symbol(self, function: int) -> bool:
         return not function & _UNNAMED

@@ -22,12 +22,16 @@ _RUNTIME_LIBRARY = re.compile(
 )
 
 
+def is_runtime_library(binary_name: str) -> bool:
+    return bool(_RUNTIME_LIBRARY.match(binary_name))
+
+
 def own_frame(frames: Frames, binary_name: str, prefixes: Sequence[str]) -> Frame | None:
     """The innermost frame in the user's own code. With `prefixes`, that is what lies under one of them."""
     lined = (frame for frame in frames if frame.line)
     if prefixes:
         return next((frame for frame in lined if any(_is_under(frame.path, own) for own in prefixes)), None)
-    if _RUNTIME_LIBRARY.match(binary_name):
+    if is_runtime_library(binary_name):
         return None
     return next((frame for frame in lined if not _is_system(frame.path)), None)
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from perfspe.analysis.explain import Explanation
 from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
@@ -59,7 +59,7 @@ class Told:
 def told(explanation: Explanation, arguments: Sequence[str], full_names: bool = False) -> Told:
     """`arguments` are the file and the options with which another command reads the same records."""
     diagnoses = explanation.diagnoses
-    names = [own.function for own in diagnoses]
+    names = [name for own in diagnoses for name in (own.function, own.alias)]
     names += [
         name for own in diagnoses for suspect in own.suspects for name in (suspect.function, suspect.type)
     ]
@@ -78,6 +78,8 @@ def told(explanation: Explanation, arguments: Sequence[str], full_names: bool = 
 
 def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> ToldFinding:
     rule, title = found.rule, found.rule.value.title
+    if found.presumed and rule == Problem.DRAM:
+        title = "Last-level cache misses"
     if rule == Problem.SPLIT_FIELDS:
         title = title.replace(" in ", f" of {spelled(found.suspects[0].type or '')} in ")
     elif found.variable:
@@ -85,18 +87,26 @@ def _finding(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequenc
     elif found.spread_over:
         title += f", spread over {counted(found.spread_over, 'function')}"
     elif found.function:
-        title += f" in {spelled(found.function)}"
+        title += f" in {spelled(found.alias or found.function)}"
     whole = "mispredicts" if rule == Problem.UNPREDICTABLE_BRANCH else "own latency"
     weight = "" if found.share is None else f"{RATE.write(found.share)} of {whole}"
-    suspects = dict.fromkeys(_suspect(own, spelled) for own in found.suspects)
+    suspects = _without_repeats([_suspect(own, spelled) for own in found.suspects])
     return ToldFinding(
         title,
         weight,
-        list(suspects)[:_MOST_SUSPECTS],
+        suspects[:_MOST_SUSPECTS],
         _evidence(found),
         rule.value.tried,
         _command(found, spelled, arguments),
     )
+
+
+def _without_repeats(suspects: list[ToldSuspect]) -> list[ToldSuspect]:
+    """A line comes once for each field that is known, and its text only the first time."""
+    with_field = {own.line for own in suspects if own.field}
+    kept = [own for own in dict.fromkeys(suspects) if own.field or own.line not in with_field]
+    lines = [own.line for own in kept]
+    return [replace(own, text=None) if own.line in lines[:rank] else own for rank, own in enumerate(kept)]
 
 
 def _suspect(suspect: Suspect, spelled: Callable[[str], str]) -> ToldSuspect:
@@ -105,13 +115,14 @@ def _suspect(suspect: Suspect, spelled: Callable[[str], str]) -> ToldSuspect:
         suspect.user_line or suspect.srcline or function or suspect.dso or "[unknown]",
         suspect.type and f"{spelled(suspect.type)}.{suspect.field}",
         suspect.user_text,
-        "inferred from sampled calls" if suspect.inferred else None,
+        "inferred: a frequent caller" if suspect.inferred else None,
     )
 
 
 def _evidence(found: Diagnosis) -> str:
     sampled = f"{found.samples:,} sampled"
     cost = f", at {found.mean_cycles:,.0f} cycles each" if found.mean_cycles else ""
+    cost += " or more" * bool(cost and found.at_least)
     if found.rule == Problem.UNPREDICTABLE_BRANCH:
         rate = "" if found.miss_rate is None else f", {RATE.write(found.miss_rate)} of its samples"
         return f"{sampled} mispredicts{rate}. Their cost is not recorded."
@@ -124,7 +135,8 @@ def _evidence(found: Diagnosis) -> str:
         unwritten = "" if found.writes else " No write was recorded, so the data may only be read."
         return f"{who} use {what} of {lines}: {sampled} loads came from another core{cost}.{unwritten}"
     chain = " One gives the next its address, so they cannot overlap."
-    return f"{sampled} {_SAMPLED[found.rule]}{cost}.{chain * (found.rule == Problem.POINTER_CHASING)}"
+    what = "loads missed the last-level cache" if found.presumed else _SAMPLED[found.rule]
+    return f"{sampled} {what}{cost}.{chain * (found.rule == Problem.POINTER_CHASING)}"
 
 
 def _command(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequence[str]) -> str:

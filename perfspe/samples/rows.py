@@ -14,6 +14,7 @@ from perfspe.quirks import NO_IMITATION, Quirk
 from perfspe.samples.data_source import DECIDING_EVENTS
 from perfspe.samples.machine import Machine
 from perfspe.samples.outcomes import outcome_without_source, with_source
+from perfspe.samples.saturation import COUNTER_LIMITS, own_latency_at_least
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 from perfspe.spe.records import Records
@@ -179,6 +180,17 @@ class SpeRows(Rows):
     @lazy
     def weight(self) -> Column:
         return self.spe.lat
+
+    @property
+    def lat(self) -> Column:
+        return self.spe.lat
+
+    @lazy
+    def own_lat(self) -> Column:
+        """What the views add up."""
+        if self.spe.lat.max(initial=0) < COUNTER_LIMITS[0]:
+            return self.spe.own_lat
+        return own_latency_at_least(self.spe, self.source)
 
     @lazy
     def phys_addr(self) -> Column:

@@ -13,6 +13,7 @@ _TOKEN = re.compile(
 )
 _QUALIFIERS = re.compile(r"( const| volatile| &&?| noexcept)+(?=::|$| \[clone|@plt)")
 _PATH_END = re.compile(r"[\w\])}*&+\-/%^|~!=,<>]$|operator\S+ $")
+_ANONYMOUS = "(anonymous namespace)::"
 _CLOSER = {"<": ">", "(": ")", "{": "}"}
 
 
@@ -57,12 +58,13 @@ def _ends_turbofish(kept: list[str], name: str) -> bool:
 
 def spellings(name: str) -> list[str]:
     """From the shortest to the whole name."""
-    return [shortened(name), shortened(name, parameters=True), shortened(name, templates=True), name]
+    short = [shortened(name), shortened(name, parameters=True), shortened(name, templates=True)]
+    return [*(own.replace(_ANONYMOUS, "") for own in short), *short, name]
 
 
 def distinct_short_names(names: Iterable[str]) -> dict[str, str]:
     """For each name, its shortest spelling that no other name has."""
-    shortest = {name: shortened(name) for name in set(names)}
+    shortest = {name: shortened(name).replace(_ANONYMOUS, "") for name in set(names)}
     rivals = Counter(shortest.values())
     # Spelling is slow, and most names have no rival.
     options = {name: spellings(name) if rivals[own] > 1 else [own] for name, own in shortest.items()}

@@ -47,3 +47,5 @@ CATALOGUE = {
     "well_behaved": _program("well_behaved.c"),
     "phases": _program("phases.c", "", "dram", "probe_slots", "sum += slots["),
 }
+LOOKALIKES = _program("lookalikes.c")
+COUNTERS = _program("counters.c", "", "true sharing", _ATOMIC_ADD, "&shared_tally.count")

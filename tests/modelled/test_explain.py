@@ -3,6 +3,7 @@
 import pytest
 
 from tests.model import CATALOGUE, Level, record
+from tests.model.catalogue import COUNTERS, LOOKALIKES
 from tests.support import perfspe
 
 COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -59,6 +60,59 @@ def test_a_sound_program_has_no_finding(modelled, tmp_path, name, compiler):
         found = explained(modelled(name, compiler), tmp_path, seed=seed)
         assert (found["findings"], found["trusted"]) == ([], True)
     assert "Nothing stands out" in perfspe("explain", tmp_path / "perf.data").out
+
+
+@COMPILERS
+def test_only_a_dependent_load_chases_and_only_one_objects_fields_are_split(modelled, tmp_path, compiler):
+    found = explained(modelled(LOOKALIKES, compiler), tmp_path)["findings"]
+    assert sorted((own["alias"] or own["function"], own["kind"]) for own in found) == [
+        ("descend", "pointer-chasing"),
+        ("gather", "dram"),
+        ("length", "pointer-chasing"),
+        ("strlen", "dram"),
+        ("two_cells", "dram"),
+    ]
+    (in_library,) = (own for own in found if own["alias"])
+    assert "strlen(cells[" in in_library["suspects"][0]["user_text"]
+
+
+def test_saturated_counters_do_not_hide_a_chase(modelled, tmp_path):
+    run = modelled(LOOKALIKES)
+    found = explained(run, tmp_path)
+    (chase,) = (own for own in found["findings"] if own["function"] == "length")
+    truth = run.by_function["length"].own_latency / run.totals.own_latency
+    assert chase["at_least"] and truth / 2 < chase["share"] < truth
+    assert "counter's limit of 4,095" in found["doubts"][0]
+    assert "limit of 4,095" in " ".join(perfspe("info", tmp_path / "perf.data").out.split())
+    (row,) = perfspe("hotspots", tmp_path / "perf.data", "-S", "length", "--by", "sym", "--json").json["rows"]
+    assert row["cause"] == "dram"
+    assert explained(run, tmp_path, counter_bits=16)["trusted"]
+
+
+@COMPILERS
+def test_a_caller_that_passes_another_variable_is_not_blamed(modelled, tmp_path, compiler):
+    found = explained(modelled(COUNTERS, compiler), tmp_path)["findings"][0]
+    assert (found["kind"], found["variable"]) == ("true-sharing", "shared_tally")
+    assert lines_of(found) == [f"counters.c:{COUNTERS.line}"]
+
+
+def test_with_no_source_dram_is_only_presumed(modelled, tmp_path):
+    found = explained(modelled("false_sharing"), tmp_path, has_source=False)
+    (finding,) = found["findings"]
+    assert finding["presumed"] and not found["trusted"]
+    assert "DRAM" not in finding["title"] + finding["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("filters", "unchecked"),
+    [
+        ({"min_latency": 30}, {"branches"}),
+        ({"event_filter": "l1d-refill"}, {"branches"}),
+        ({"event_filter": "mispredicted"}, {"memory", "sharing"}),
+    ],
+)
+def test_what_a_filter_hides_is_not_checked(modelled, tmp_path, filters, unchecked):
+    assert set(explained(modelled("containers"), tmp_path, **filters)["unchecked"]) == unchecked
 
 
 def test_the_recording_of_perf_mem_is_explained_with_its_limits(modelled, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 import perfspe as library
 from perfspe.analysis.views import types
 from tests.model import CATALOGUE, record
+from tests.model.catalogue import LOOKALIKES
 from tests.support import perfspe, process, program
 
 COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -151,6 +152,23 @@ def test_a_call_through_a_stub_belongs_to_the_function_behind_it(captured):
     callers = rows("callers", "malloc", captured("containers"))
     assert callers[0]["sym"].startswith("operator new")
     assert not any("@plt" in (row["sym"] or "") for row in callers)
+
+
+def test_a_function_with_no_name_has_callers(captured):
+    path = captured(LOOKALIKES)
+    first = rows("hotspots", path, "--dsos", "libc.so.6")[0]
+    assert first["sym"] is None
+    assert [row["sym"] for row in rows("callers", first["function"], path)] == ["measure_names"]
+
+
+def test_a_pair_shows_on_its_second_field_too(captured):
+    fields = {row["field"]: row for row in rows("types", "particle", captured("well_behaved"))}
+    pairs = [(fields[f"{part}.x"], fields[f"{part}.y"]) for part in ("position", "speed")]
+    assert any(second["paired_samples"] for _, second in pairs)
+    assert all(
+        not first["paired_samples"] and second["paired_samples"] <= first["samples"]
+        for first, second in pairs
+    )
 
 
 def test_a_filter_that_drops_branches_is_named(captured):

@@ -1,5 +1,6 @@
 """Each rule of `explain` at its threshold, and its three forms."""
 
+import random
 import shlex
 
 import pytest
@@ -74,6 +75,18 @@ def test_a_branch_needs_its_samples_and_its_rates(scene, missed, predicted, idle
 def test_sharing_is_reported_however_small(scene, peer_loads, offset, found):
     contend(scene.add(1000, **IDLE | {"lat": 4000}), peer_loads, offset)
     assert kinds(scene) == found
+
+
+@pytest.mark.parametrize(("offsets", "kind"), [((range(8), range(8)), "true"), (([0, 1], [2, 3]), "false")])
+def test_thinly_sampled_lines_are_judged_and_counted_together(scene, offsets, kind):
+    generator = random.Random(1)
+    for line in range(200):
+        for tid, own in zip((101, 102) * 2, offsets * 2, strict=True):
+            address = DATA + 64 * line + 8 * generator.choice(own)
+            scene.load(tid, address, op="atomic", source=PEER, events=f"retired {MISS}")
+    assert {row["kind"] for row in scene.rows("sharing")} == {kind}
+    (found,) = scene.json("explain")["findings"]
+    assert (found["kind"], found["cache_lines"], found["samples"]) == (f"{kind}-sharing", 200, 800)
 
 
 def test_data_that_is_only_read_is_no_sharing(scene):

@@ -100,3 +100,11 @@ def test_the_clusters_cache_with_a_writer_is_contention(scene):
 def test_cobalt_100_has_the_neoverse_codes(tmp_path):
     result = Scene(tmp_path, midr=0x6D0F_D490).load(source=RAM, events=HIT).json("memory")
     assert (result["capture"]["cores"], result["rows"][0]["source"]) == (["cobalt-100"], "RAM")
+
+
+@pytest.mark.parametrize(
+    ("source", "lat", "own"), [(14, 4095, 200), (11, 4095, 50), (8, 65535, 10), (0, 4095, 0), (14, 4094, 0)]
+)
+def test_a_load_whose_wait_saturates_the_counter_costs_what_its_level_does(tmp_path, source, lat, own):
+    (row,) = Scene(tmp_path).load(source=source, lat=lat, issue_lat=lat).rows("hotspots")
+    assert row["own_lat_total"] == own

@@ -25,6 +25,11 @@ def test_shortened(name, short):
     assert shortened(name) == short
 
 
+def test_an_anonymous_namespace_goes_unless_it_tells_names_apart():
+    names = ["(anonymous namespace)::f(int)", "(anonymous namespace)::g(int)", "g(int)"]
+    assert list(map(distinct_short_names(names).get, names[:2])) == ["f", "(anonymous namespace)::g"]
+
+
 def test_names_stay_distinct():
     names = ["f(int)", "f(long)", "g<int>(int)", "g<long>(int)", "h<int>(int)"]
     assert list(map(distinct_short_names(names).get, names)) == [

@@ -3,10 +3,10 @@
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.metrics import COUNTER_LIMITS
 from perfspe.analysis.tables import sum_by
 from perfspe.arrays import Column, Mask
 from perfspe.columns.table import Row
+from perfspe.samples.saturation import COUNTER_LIMITS
 
 COUNTER_BITS = 16
 _COUNTER_MASK = (1 << COUNTER_BITS) - 1

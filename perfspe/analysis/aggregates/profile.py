@@ -27,7 +27,12 @@ class Profile:
     def add(self, rows: SpeRows, keys: Sequence[Column], first: Mapping[str, Column] = NO_COLUMNS) -> Column:
         """Returns each row's item."""
         spe, items = rows.spe, self.items.add(keys, first)
-        cycles = {name: getattr(spe, name) for name in ("lat", "own_lat", "issue_lat", "xlat_lat")}
+        cycles = {
+            "lat": spe.lat,
+            "own_lat": rows.own_lat,
+            "issue_lat": spe.issue_lat,
+            "xlat_lat": spe.xlat_lat,
+        }
         self.groups.add([items, rows.outcome], samples=1, **cycles)
         for name, latencies in self.latencies.items():
             latencies.add(items, cycles[name], spe.lat, spe.has(Slot.TOTAL))

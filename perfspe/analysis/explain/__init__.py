@@ -1,6 +1,6 @@
 """Whether a capture can be trusted, and the few things in it that matter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from perfspe.analysis.explain.diagnosis import Diagnosis
 from perfspe.analysis.explain.mispredicts import branch_diagnoses
@@ -10,12 +10,18 @@ from perfspe.analysis.explain.stalls import Stalls
 from perfspe.analysis.explain.trust import doubts, is_too_thin
 from perfspe.analysis.passes import Passes
 from perfspe.analysis.views.code import CodeProfile
+from perfspe.capture.sampling import Sampling
 from perfspe.columns.table import Table
+from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
 
 FINDINGS = 4
 SHARED_LINES, ACCESSES_OF_A_LINE = 30, 8
 """How much of `sharing` is enough."""
+_TELLING_EVENTS = {
+    Class.LOAD: ("l1d-access", "l1d-miss", "llc-access", "llc-miss"),
+    Class.BRANCH: ("mispredict",),
+}
 
 
 @dataclass(frozen=True)
@@ -40,23 +46,33 @@ def explain(code: CodeProfile, shared: Table | str, top: int | None = FINDINGS) 
     causes = [cause for cause in RULE_OF_CAUSE if cause != "peer" or not is_peer_explained]
     found = (yield from stalls.diagnoses(causes)) + contended
     found.sort(key=lambda own: (-(own.share or 0), -own.samples, own.rule.name, own.function or ""))
-    found += branch_diagnoses(code)
+    found += yield from branch_diagnoses(code)
     shown = _chosen(found, top)
     shares = {
         cause or "unknown": stalls.share_of(cause) for cause in (*RULE_OF_CAUSE, "io", "execution", None)
     }
     unchecked = {
-        "memory": sampling.drops_kind(Class.LOAD) or not stalls.whole,
+        "memory": not stalls.whole or _hides(sampling, Class.LOAD),
         "sharing": isinstance(shared, str),
-        "branches": sampling.drops_kind(Class.BRANCH),
+        "branches": _hides(sampling, Class.BRANCH),
     }
     return Explanation(
-        list(doubts(code, shown)),
+        list(doubts(code, shown, int(stalls.saturated.sum()))),
         is_too_thin(code),
         shown,
         len(found),
         {cause: share for cause, share in sorted(shares.items(), key=lambda own: -own[1]) if share},
         [name for name, is_unchecked in unchecked.items() if is_unchecked],
+    )
+
+
+def _hides(sampling: Sampling, kind: Class) -> bool:
+    """Whether the filters can drop the records that show a problem. `min_latency` keeps the slow loads."""
+    if kind == Class.LOAD:
+        others = [{term: own[term] for term in own if term != "min_latency"} for own in sampling.each_filters]
+        sampling = replace(sampling, each_filters=others)
+    return sampling.drops_kind(kind) or sampling.picks_by_outcome(
+        [kind], sum(EVENT[name] for name in _TELLING_EVENTS[kind])
     )
 
 

@@ -1,9 +1,13 @@
 """What a rule found, as values."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from perfspe.analysis.explain.rules import Problem
-from perfspe.columns.table import Row
+from perfspe.columns.table import Row, Table
+
+_MINOR_SUSPECT = 0.15
 
 
 @dataclass(frozen=True)
@@ -18,16 +22,29 @@ class Suspect:
     type: str | None = None
     field: str | None = None
     inferred: bool = False
-    """Whether it is the likeliest caller of the helper in which the samples lie."""
+    """Whether it is a likely caller of the helper in which the samples lie."""
 
     @classmethod
     def of(cls, row: Row) -> "Suspect":
-        """From a row of a view. For a helper's row, that is its likeliest caller."""
-        if "callers" in row and row["callers"].rows:
-            caller = row["callers"].rows[0]
-            row = caller | {key: row[key] for key in ("type", "field") if row.get("field")}
         values: Row = {own.name: row[own.name] for own in fields(cls) if own.name in row}
         return cls(**values)
+
+
+def suspects_of(row: Row, callers: Table) -> dict[Suspect, float]:
+    """A view's row, or for a helper its likely callers, each with its share of the row."""
+    if not callers.rows:
+        return {Suspect.of(row): 1}
+    # The helper's own code may tell the field, and that beats what its callers pass.
+    own = {key: row[key] for key in ("type", "field") if row.get("field")}
+    shares, calls = defaultdict[Suspect, float](float), sum(caller["samples"] for caller in callers.rows)
+    for caller in callers.rows:
+        shares[Suspect.of(caller | own)] += caller["samples"] / calls
+    return shares
+
+
+def leading_suspects(costs: Mapping[Suspect, float]) -> list[Suspect]:
+    most = max(costs.values())
+    return [own for own in sorted(costs, key=lambda own: -costs[own]) if costs[own] >= _MINOR_SUSPECT * most]
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,13 @@ class Diagnosis:
     """Where the samples lie, or most of them."""
     suspects: list[Suspect]
     """The costliest first."""
+    alias: str | None = None
+    """For a function with no name, that by which it is called."""
     mean_cycles: float | None = None
+    at_least: bool = False
+    """Whether saturated counters make the cycles a lower bound."""
+    presumed: bool = False
+    """Whether DRAM is only presumed, from misses of the last-level cache."""
     miss_rate: float | None = None
     spread_over: int | None = None
     """How many functions share the cost, if none has much of it."""

@@ -1,10 +1,14 @@
 """Finds the branches that are often mispredicted. No record holds the penalty, so none is given."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from perfspe.analysis.explain import rules
-from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
+from perfspe.analysis.explain.diagnosis import Diagnosis, leading_suspects, suspects_of
+from perfspe.analysis.helpers import helpers_among, likely_callers
 from perfspe.analysis.metrics import METRIC, OPERATIONS
+from perfspe.analysis.passes import Passes
 from perfspe.analysis.tables import ranked
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.columns.table import Table
@@ -12,7 +16,7 @@ from perfspe.columns.table import Table
 _MISPREDICTED = METRIC["mispredicted"]
 
 
-def branch_diagnoses(code: CodeProfile) -> list[Diagnosis]:
+def branch_diagnoses(code: CodeProfile) -> Passes[list[Diagnosis]]:
     profile, basis, outcomes = code.profile, code.basis, code.profile.outcomes()
     missed = profile.by_item("samples", basis.counted(_MISPREDICTED, outcomes))
     judged = profile.by_item("samples", basis.base(_MISPREDICTED, outcomes))
@@ -24,14 +28,24 @@ def branch_diagnoses(code: CodeProfile) -> list[Diagnosis]:
     if basis.knows_total(OPERATIONS):
         stands_out &= 1000 * missed >= rules.MISPREDICTS_PER_1000_OPS * operations
     chosen = ranked(int(np.count_nonzero(stands_out)), missed * stands_out, *profile.items.tie_breakers())
-    return [
-        Diagnosis(
-            rules.Problem.UNPREDICTABLE_BRANCH,
-            int(missed[item]) / whole,
-            int(missed[item]),
-            row["function"],
-            [Suspect.of(row)],
-            miss_rate=float(missed[item] / judged[item]) if knows_rate else None,
+    table = Table(code.instructions.describe(chosen))
+    helpers = helpers_among(table.columns)
+    likely = yield from likely_callers(code.scan, any(helpers))
+    by_line = defaultdict(list)
+    for rank, row in enumerate(table.rows):
+        by_line[row["function"], row["user_line"] or row["srcline"] or rank].append(rank)
+    found = []
+    for ranks in by_line.values():
+        row, samples = table.rows[ranks[0]], int(missed[chosen[ranks]].sum())
+        found.append(
+            Diagnosis(
+                rules.Problem.UNPREDICTABLE_BRANCH,
+                samples / whole,
+                samples,
+                row["function"],
+                leading_suspects(suspects_of(row, likely.table(helpers[ranks[0]]))),
+                alias=likely.alias(row["function"]),
+                miss_rate=samples / int(judged[chosen[ranks]].sum()) if knows_rate else None,
+            )
         )
-        for item, row in zip(chosen.tolist(), Table(code.instructions.describe(chosen)).rows, strict=True)
-    ]
+    return sorted(found, key=lambda own: -own.samples)

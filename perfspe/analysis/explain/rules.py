@@ -10,7 +10,6 @@ FUNCTION_SHARE = 0.05
 SPREAD_SHARE = 0.2
 SLOW_CACHE_CYCLES = 40
 CHASING_SHARE = 0.2
-CHASING_WAIT = 0.5
 HOT_FIELD_SHARE = 0.2
 MISPREDICT_SHARE = 0.1
 MISPREDICT_RATE = 0.1
@@ -37,14 +36,13 @@ class Problem(Enum):
     )
     POINTER_CHASING = Wording(
         "Pointer chasing",
-        f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads that replace their own base register. "
-        f"They also read a pointer to their own struct, or wait for the base "
-        f"{CHASING_WAIT:.0%} as long as for the data",
+        f"As `dram`, and {CHASING_SHARE:.0%} of that cost is in loads of a loop whose next address is read "
+        "from memory through the present one",
         "Lay the nodes out in visiting order, or use a flat array.",
     )
     SPLIT_FIELDS = Wording(
         "Hot fields in different cache lines",
-        f"A costly function misses on fields of one struct that would fit in {LINE_SIZE} bytes but lie in "
+        f"A costly function misses on fields of one object that would fit in {LINE_SIZE} bytes but lie in "
         f"different lines, each with {HOT_FIELD_SHARE:.0%} of the cost and {FEWEST_SAMPLES} samples",
         "Move the fields next to each other.",
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from perfspe.analysis.explain import rules
-from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
+from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect, leading_suspects, suspects_of
 from perfspe.columns.table import Row, Table
 
 
@@ -20,20 +20,24 @@ def contention_diagnoses(shared: Table, whole: int, records_writes: bool) -> lis
     return [own for own in found if own is costliest[own.rule] or (own.share or 0) >= rules.FUNCTION_SHARE]
 
 
-def _accesses(lines: list[Row]) -> list[Row]:
-    """Those that suffer most, and then those that write most."""
-    accesses = (access for line in lines for access in line["accesses"].rows)
-    involved = [access for access in accesses if access["peer_loads"] or access["writes"]]
-    return sorted(involved, key=lambda access: (-access["peer_loads"], -access["writes"]))
-
-
 def _suspects(lines: list[Row]) -> list[Suspect]:
-    accesses = _accesses(lines) or lines[0]["accesses"].rows
-    return list(dict.fromkeys(map(Suspect.of, accesses)))
+    """The code that suffers, and then the code that writes."""
+    accesses = [access for line in lines for access in line["accesses"].rows]
+    ranked = []
+    for count in ("peer_loads", "writes"):
+        costs = defaultdict[Suspect, float](float)
+        for access in accesses:
+            for suspect, share in suspects_of(access, access["callers"]).items():
+                costs[suspect] += access[count] * share
+        ranked += leading_suspects(costs) if any(costs.values()) else []
+    return list(dict.fromkeys(ranked)) or [Suspect.of(accesses[0])]
 
 
 def _diagnosis(kind: str, lines: list[Row], whole: int) -> Diagnosis:
-    cycles, loads = (sum(line[key] or 0 for line in lines) for key in ("peer_own_lat_total", "peer_loads"))
+    cycles, loads = (
+        sum((line[key] or 0) + line["unlisted"][key] for line in lines)
+        for key in ("peer_own_lat_total", "peer_loads")
+    )
     suspects = _suspects(lines)
     return Diagnosis(
         rules.SHARING_RULES[kind],
@@ -43,7 +47,7 @@ def _diagnosis(kind: str, lines: list[Row], whole: int) -> Diagnosis:
         suspects,
         mean_cycles=cycles / loads if cycles else None,
         variable=lines[0]["variable"],
-        cache_lines=len(lines),
+        cache_lines=sum(1 + line["unlisted"]["lines"] for line in lines),
         threads=len({tid for line in lines for tid in line["tids"]}),
         writes=sum(line["writes"] for line in lines),
     )

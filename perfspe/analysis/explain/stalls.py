@@ -1,15 +1,16 @@
 """Finds the functions that wait for memory, and what they wait for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.causes import CAUSES, cycles_by_cause, samples_by_cause
 from perfspe.analysis.explain import rules
-from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect
+from perfspe.analysis.explain.diagnosis import Diagnosis, Suspect, leading_suspects, suspects_of
 from perfspe.analysis.explain.rules import Problem
 from perfspe.analysis.figures import Figures
 from perfspe.analysis.helpers import LikelyCallers, helpers_among, likely_callers
@@ -20,16 +21,7 @@ from perfspe.analysis.views.code import CodeProfile
 from perfspe.arrays import Column
 from perfspe.columns.table import Table
 
-if TYPE_CHECKING:
-    from perfspe.locate.data_fields import NamedField
-
-    _Fields = list[NamedField | None]
-
 _INSTRUCTIONS_EXAMINED = 16
-_SUSPECT_SHARE = 0.15
-# The 64-bit forms of LDR (unsigned offset), LDUR, LDR (register) and LDP, as mask and value.
-_POINTER_LOADS = ((0xFFC0_0000, 0xF940_0000), (0xFFE0_0C00, 0xF840_0000), (0xFFE0_0C00, 0xF860_0800))
-_POINTER_PAIR = (0xFFC0_0000, 0xA940_0000)
 
 
 class _Stall(NamedTuple):
@@ -58,8 +50,12 @@ class Stalls:
         figures = Figures(code.profile, code.basis, np.arange(count), count)
         self._cycles = dict(zip(CAUSES, cycles_by_cause(figures).T, strict=True))
         self._samples = dict(zip(CAUSES, samples_by_cause(figures).T, strict=True))
-        self._own, self._waits = figures.total(figures.own_lat), figures.total(figures.issue_lat)
-        self.whole = int(self._own.sum())
+        self.whole = int(figures.own_lat.sum())
+        self.saturated = (
+            figures.distributions("own_lat").saturated() if code.is_saturated else np.zeros(count, int)
+        )
+        has_source = figures.outcomes.served(lambda source: bool(source.level) and not source.inferred)
+        self._from_known_source = figures.tally(has_source)
         self._function_of = GroupBy("dso", "function").add(
             [code.instructions.dso, code.instructions.functions]
         )
@@ -106,73 +102,42 @@ class Stalls:
         return Table(self._code.instructions.describe(stall.hottest))
 
     def _judge(self, stall: _Stall, table: Table, likely: LikelyCallers) -> Iterator[Diagnosis]:
+        # The disassembler takes a while to import, and a sound program does not need it.
+        from perfspe.analysis.explain.access_patterns import AccessPatterns, CostlyLoad
+
         code, items = self._code.instructions, stall.hottest
         fields = touched_fields(code.debug, code.dso[items], code.offset[items], self._code.is_access[items])
         rows = Table(table.columns | field_columns(fields)).rows
-        suspects = [
-            Suspect.of(row | {"callers": likely.table(helper)})
-            for row, helper in zip(rows, helpers_among(table.columns), strict=True)
-        ]
-        costs = Counter[Suspect]()
-        for suspect, cost in zip(suspects, self._cycles[stall.cause][items].tolist(), strict=True):
-            costs[suspect] += cost
-        (_, most), function = costs.most_common(1)[0], rows[0]["function"]
-        yield Diagnosis(
-            Problem.POINTER_CHASING
-            if self._chases_pointers(stall, fields)
-            else rules.RULE_OF_CAUSE[stall.cause],
+        cycles, samples = (own[stall.cause][items].tolist() for own in (self._cycles, self._samples))
+        costs = defaultdict[Suspect, float](float)
+        for row, helper, cost in zip(rows, helpers_among(table.columns), cycles, strict=True):
+            for suspect, share in suspects_of(row, likely.table(helper)).items():
+                costs[suspect] += cost * share
+        found = Diagnosis(
+            rules.RULE_OF_CAUSE[stall.cause],
             stall.cycles / self.whole,
             stall.samples,
-            function,
-            [suspect for suspect, cost in costs.most_common() if cost >= _SUSPECT_SHARE * most],
+            rows[0]["function"],
+            leading_suspects(costs),
+            alias=likely.alias(rows[0]["function"]),
             mean_cycles=stall.cycles / stall.samples,
+            at_least=bool(self.saturated[items].any()),
+            presumed=stall.cause == "dram" and not self._from_known_source[items].any(),
             spread_over=stall.spread_over,
         )
-        if not stall.spread_over and stall.cause in ("dram", "remote", "cache"):
-            yield from self._split_fields(stall, fields, suspects, function)
-
-    def _split_fields(
-        self, stall: _Stall, fields: "_Fields", suspects: list[Suspect], function: str | None
-    ) -> Iterator[Diagnosis]:
-        cycles, samples = (own[stall.cause][stall.hottest].tolist() for own in (self._cycles, self._samples))
-        by_field = defaultdict(list)
-        for row, field in enumerate(fields):
-            by_field[field].append(row)
-        by_struct = defaultdict(list)
-        for field, own in by_field.items():
-            is_hot = sum(cycles[row] for row in own) >= rules.HOT_FIELD_SHARE * stall.cycles
-            if field and is_hot and sum(samples[row] for row in own) >= rules.FEWEST_SAMPLES:
-                by_struct[field.type].append(field)
-        for hot in by_struct.values():
-            lines = {field.offset // rules.LINE_SIZE for field in hot}
-            if len(lines) > 1 and sum(field.size for field in hot) <= rules.LINE_SIZE:
-                members = [row for field in hot for row in by_field[field]]
-                yield Diagnosis(
-                    Problem.SPLIT_FIELDS,
-                    sum(cycles[row] for row in members) / self.whole,
-                    sum(samples[row] for row in members),
-                    function,
-                    [suspects[by_field[field][0]] for field in hot],
-                    cache_lines=len(lines),
-                )
-
-    def _chases_pointers(self, stall: _Stall, fields: "_Fields") -> bool:
-        if stall.cause != "dram" or stall.spread_over:
-            return False
-        chasing = [
-            item
-            for item, field in zip(stall.hottest.tolist(), fields, strict=True)
-            if self._replaces_its_base(item)
-            and ((field and field.is_link) or self._waits[item] >= rules.CHASING_WAIT * self._own[item])
-        ]
-        return bool(self._cycles["dram"][chasing].sum() >= rules.CHASING_SHARE * stall.cycles)
-
-    def _replaces_its_base(self, item: int) -> bool:
-        """As `node = node->next` does."""
-        code = self._code.instructions
-        dso, offset = int(code.dso[item]), int(code.offset[item])
-        word = int.from_bytes(code.locator.binary(dso).code(offset, offset + 4), "little") if dso else 0
-        target, base, second_target = word & 31, word >> 5 & 31, word >> 10 & 31
-        if word & _POINTER_PAIR[0] == _POINTER_PAIR[1]:
-            return base in (target, second_target)
-        return target == base and any(word & mask == value for mask, value in _POINTER_LOADS)
+        if stall.spread_over or stall.cause not in ("dram", "remote", "cache"):
+            yield found
+            return
+        loads = [*map(CostlyLoad, code.offset[items].tolist(), fields, cycles, samples)]
+        patterns = AccessPatterns(code, int(items[0]), loads, stall.cycles)
+        is_chase = stall.cause == "dram" and patterns.chases_pointers
+        yield replace(found, rule=Problem.POINTER_CHASING) if is_chase else found
+        for split in patterns.split_fields():
+            yield Diagnosis(
+                Problem.SPLIT_FIELDS,
+                sum(load.cycles for load in loads if load.field in split) / self.whole,
+                sum(load.samples for load in loads if load.field in split),
+                found.function,
+                [Suspect.of(rows[fields.index(field)]) for field in split],
+                cache_lines=len({field.offset // rules.LINE_SIZE for field in split}),
+            )

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from perfspe.analysis.calls import why_calls_are_hidden
 from perfspe.analysis.explain.diagnosis import Diagnosis
 from perfspe.analysis.explain.rules import FEWEST_RECORDS
+from perfspe.analysis.helpers import is_helper
 from perfspe.analysis.ranking import latency_note
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.lacks import sentence
@@ -12,13 +14,14 @@ from perfspe.capture.sampling import terms_text
 from perfspe.locate.locations import NO_SYMBOL
 
 _UNNAMED_SHARE = 0.1
+_SATURATED_SHARE = 0.01
 
 
 def is_too_thin(code: CodeProfile) -> bool:
     return int(code.profile.by_item("samples").sum()) < FEWEST_RECORDS
 
 
-def doubts(code: CodeProfile, found: list[Diagnosis]) -> Iterator[str]:
+def doubts(code: CodeProfile, found: list[Diagnosis], saturated: int) -> Iterator[str]:
     """Sentences, the gravest first."""
     scan, profile = code.scan, code.profile
     if is_too_thin(code):
@@ -35,9 +38,20 @@ def doubts(code: CodeProfile, found: list[Diagnosis]) -> Iterator[str]:
         yield f"Shares are only of what {terms_text(filters)} let through."
     if note := latency_note(profile):
         yield note
+    if saturated >= max(_SATURATED_SHARE * profile.by_item("samples").sum(), 1):
+        yield (
+            f"{counted(saturated, 'sample')} reached the counter's limit of "
+            f"{code.basis.counter_limit:,} cycles, so their share is probably larger than shown."
+        )
+    if any(own.presumed for own in found):
+        yield "The loads have no data source, so DRAM cannot be told from a far cache or another core."
     cycles = profile.by_item("own_lat")
     unnamed = cycles[code.instructions.functions == NO_SYMBOL].sum() / max(cycles.sum(), 1)
     if unnamed >= _UNNAMED_SHARE:
         yield f"{unnamed:.0%} of own latency is in code with no name; perfspe info says what is missing."
-    elif any(not own.suspects[0].user_line for own in found):
-        yield "A finding has no line of your own code; perfspe info says which binary lacks -g."
+    elif foreign := [own.suspects[0] for own in found if not own.suspects[0].user_line]:
+        in_library = all(own.srcline or is_helper(own.function, own.dso) for own in foreign)
+        if not in_library:
+            yield "A finding has no line of your own code; perfspe info says what its binary lacks."
+        elif hidden := why_calls_are_hidden(scan):
+            yield f"A finding lies in library code, and its callers are unknown: {hidden}."

@@ -25,6 +25,7 @@ _SHORT_FUNCTION = 100
 _CONTEXT = np.arange(-3, 4) * _WORD_BYTES
 # A symbol with no size can reach over megabytes.
 _MOST_INSTRUCTIONS = 1 << 16
+_CHOOSING = "A whole name or --dsos may tell them apart."
 _NO_CODE = "The code is not at hand, so these are the sampled addresses; give --symfs, or --vmlinux."
 
 
@@ -50,7 +51,7 @@ def annotate(
     if not functions:
         raise MissingDataError(why_no_functions(code))
     function, *others = _called(code, functions, name) if name else functions
-    note = f"{len(others) + 1} sampled functions have this name; this is the hottest, and --dsos chooses."
+    note = f"{len(others) + 1} sampled functions have this name; this is the hottest. {_CHOOSING}"
     return listing(code, function, top, around, order, note if others else None)
 
 

@@ -62,7 +62,7 @@ class FirstPass:
         self.code.add(rows)
         self.span.add(rows)
         comms = rows.machine.threads.last_comm(rows.thread, rows.tid)
-        self.threads.add([rows.tid], {"comm": comms}, cycles=rows.spe.own_lat, samples=1)
+        self.threads.add([rows.tid], {"comm": comms}, cycles=rows.own_lat, samples=1)
 
     def merge(self, other: "FirstPass") -> None:
         self.code.merge(other.code)
@@ -98,7 +98,7 @@ class _Cube:
         self.sums = GroupBy("cell")
 
     def add(self, rows: SpeRows) -> None:
-        cells, own_lat, distinct = self._axes.cells_without_cause(rows), rows.spe.own_lat, Numbering(1)
+        cells, own_lat, distinct = self._axes.cells_without_cause(rows), rows.own_lat, Numbering(1)
         outcomes = distinct.number(rows.outcome)
         causes = charged(Outcomes(distinct.keys[:, 0].view(np.int64))).take(outcomes)
         translation = charged_to_tlb(Outcomes(rows.outcome), own_lat, rows.spe.xlat_lat)

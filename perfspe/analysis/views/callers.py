@@ -39,8 +39,15 @@ def callers(
     wanted = matching(name, known) if name else set(sampled.values())
     if not wanted:
         raise no_match(name or "", known, "function", "hotspots --by sym")
-    found = calls.by([own for own in sampled if sampled[own] in wanted]) if callees else calls.to(wanted)
-    table = calls_table(code, calls, found, top, callees, len(wanted))
+    named = [own for own in sampled if sampled[own] in wanted and not calls.is_stub(own)]
+    note = f"{len(wanted)} functions have this name, and count as one." if len(wanted) > 1 else None
+    if named and len(wanted) == 1:
+        count = len({*named, *calls.namesakes(named[0])})
+        note = f"{count} functions have this name; this is the hottest." if count > 1 else None
+        found = calls.by(named[:1]) if callees else calls.to_function(named[0])
+    else:
+        found = calls.by(named) if callees else calls.to(wanted)
+    table = calls_table(code, calls, found, top, callees, note)
     return CallTable(name if name and len(wanted) > 1 else min(wanted), table)
 
 
@@ -57,7 +64,7 @@ def calls_table(
     found: list[Call],
     top: int | None,
     callees: bool = False,
-    namesakes: int = 1,
+    note: str | None = None,
 ) -> Table:
     hidden = why_calls_are_hidden(code.scan)
     groups = grouped_calls(calls, found, lambda call: call.callee_name if callees else None)
@@ -69,9 +76,7 @@ def calls_table(
     columns["estimated_calls"] = numbers(
         np.rint(samples * (period.likely if period else 0)).astype(np.int64), samples * bool(period)
     )
-    notes = [sentence(hidden)] if hidden else []
-    if namesakes > 1:
-        notes.append(f"{namesakes} functions have this name, and count as one.")
+    notes = [hidden and sentence(hidden), note]
     if not found:
         notes.append(_why_none(code, callees))
     return Table(columns, len(groups), joined_notes(*notes))

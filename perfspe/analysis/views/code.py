@@ -49,6 +49,10 @@ class CodeProfile:
     def is_access(self) -> Mask:
         return self.profile.by_item("samples", self.profile.outcomes().is_a(Class.LOAD, Class.STORE)) > 0
 
+    @property
+    def is_saturated(self) -> bool:
+        return self.scan.counts.most_latency == self.basis.counter_limit
+
     @lazy
     def basis(self) -> Basis:
         return Basis.of(self.scan)

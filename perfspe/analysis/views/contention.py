@@ -1,5 +1,7 @@
 """Decides which cache lines are contended, and whether their sharing is true or false."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
@@ -17,6 +19,10 @@ from perfspe.spe.packets import Slot
 
 PHYSICAL = -1
 """Stands for the address space of a line that is known by its physical address."""
+# A few samples on different offsets do not show that threads keep to their own: in a shared histogram they
+# only have not met yet. So such lines are judged together with the others of the same instruction.
+_SAMPLES_OF_A_HABIT = 3
+_FEWEST_COLLISIONS, _COLLIDING_SHARE = 5, 0.1
 
 
 class LineAccesses:
@@ -61,6 +67,17 @@ def from_peer(outcomes: Outcomes) -> Mask:
     return (listed | outcomes.event("snooped")) & outcomes.is_a(Class.LOAD)
 
 
+class Verdicts(NamedTuple):
+    """For each line."""
+
+    is_contended: Mask
+    is_true: Mask
+    true_loads: Column
+    """The peer loads that were seen to be of data that is really shared."""
+    code: Column
+    """A number that lines share if the same instruction loads them from a peer."""
+
+
 class Contention:
     """Who touched which bytes of the lines that pass the sieve."""
 
@@ -78,9 +95,12 @@ class Contention:
         maybe_shared_cache = outcomes.served(lambda source: source.maybe_shared_cache) & ~is_certain
         lines = self.lines.add(
             [touching.space, touching.line],
+            {"is_other": ~peer, "ip": touching.rows.ip},
+            samples=1,
+            peer_own_lat_total=touching.rows.own_lat * peer,
             writes=touching.accesses.writes,
             peer_loads=peer,
-            peer_cycles=getattr(touching.spe, self._order.latency) * peer,
+            peer_cycles=getattr(touching.rows, self._order.latency) * peer,
             from_holder=peer & ~maybe_memory & ~maybe_shared_cache,
             from_far=peer & maybe_memory,
         )
@@ -91,8 +111,7 @@ class Contention:
     def merge(self, other: "Contention") -> None:
         self._touches.merge(other._touches, line=self.lines.merge(other.lines))
 
-    def judge(self, records_writes: bool) -> tuple[Mask, Column]:
-        """Which lines are contended, and how many peer loads of each were of data that is really shared."""
+    def judge(self, records_writes: bool) -> Verdicts:
         line, offset, actor = self._touches.key_columns()
         wrote, count = self._touches.sum("writes") > 0, len(self.lines)
         spot, user = Numbering(2).number(line, offset), Numbering(2).number(line, actor)
@@ -112,7 +131,14 @@ class Contention:
             changes_hands |= sums("from_far") > 0
         has_rivals = np.bincount(line_of_user, minlength=count) > 1
         contended = (sums("peer_loads") > 0) & has_rivals & changes_hands
-        return contended, sum_by(line, self._touches.sum("peer_loads") * is_true, count)
+        true_loads = sum_by(line, self._touches.sum("peer_loads") * is_true, count)
+        is_thin = contended & (sums("samples") < _SAMPLES_OF_A_HABIT * np.bincount(line, minlength=count))
+        code = Numbering(1).number(self.lines.first("ip"))
+        collisions, loads = (
+            sum_by(code, own * is_thin, count)[code] for own in (true_loads, sums("peer_loads"))
+        )
+        collides = is_thin & (collisions >= np.maximum(_FEWEST_COLLISIONS, _COLLIDING_SHARE * loads))
+        return Verdicts(contended, (2 * true_loads >= sums("peer_loads")) | collides, true_loads, code)
 
 
 def sifted(rows: SpeRows, sieve: Sieve, shift: int) -> LineAccesses:

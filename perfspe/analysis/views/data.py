@@ -72,7 +72,7 @@ class Data:
         maps = atlas.same_map.take(accesses.location.map)
         keys = [atlas.levels(rows), accesses.space, maps, variables, *atlas.nodes.of(rows)]
         self.profile.add(rows, keys, accesses.witness)
-        cycles, walks = getattr(spe, atlas.order.latency), spe.event("tlb-miss")
+        cycles, walks = getattr(rows, atlas.order.latency), spe.event("tlb-miss")
         self.blocks["page"].add(atlas.block_keys("page", accesses), cycles=cycles, samples=1, walks=walks)
         self.blocks["line"].add(atlas.block_keys("line", accesses), cycles=cycles, samples=1)
 

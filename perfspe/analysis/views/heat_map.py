@@ -48,7 +48,10 @@ class _Extent:
         if len(accesses := _timed(rows)):
             spe = accesses.spe
             self.blocks.add(
-                [accesses.space, spe.addr >> self.shift], accesses.witness, samples=1, cycles=spe.own_lat
+                [accesses.space, spe.addr >> self.shift],
+                accesses.witness,
+                samples=1,
+                cycles=accesses.rows.own_lat,
             )
             self.coarsen(_MOST_BLOCKS)
 
@@ -85,7 +88,7 @@ class _Grid:
         )
         cells = bands * (len(self._starts) - 1) + slice_of(self._starts, accesses.rows.time)
         np.add.at(self.sums[0], cells, 1)
-        np.add.at(self.sums[1], cells, accesses.spe.own_lat.view(np.int64))
+        np.add.at(self.sums[1], cells, accesses.rows.own_lat.view(np.int64))
 
     def merge(self, other: "_Grid") -> None:
         self.sums += other.sums

@@ -146,5 +146,5 @@ def _listings(
 
 
 def _callers(code: CodeProfile, calls: Calls, functions: list[int], top: int) -> list[CallTable]:
-    called = {name: calls.to({name}) for name in map(calls.name_of, functions)}
-    return [CallTable(name, calls_table(code, calls, found, top)) for name, found in called.items() if found]
+    called = [(calls.name_of(function), calls.to_function(function)) for function in functions]
+    return [CallTable(name, calls_table(code, calls, found, top)) for name, found in called if found]

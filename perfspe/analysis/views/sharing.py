@@ -5,18 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.aggregates.heaviest import Heaviest, Sieve
 from perfspe.analysis.figures import LATENCIES
 from perfspe.analysis.passes import Passes, filled
 from perfspe.analysis.ranking import Order, latency_note
-from perfspe.analysis.tables import addresses, joined_notes, names, numbers, ranked
+from perfspe.analysis.tables import addresses, joined_notes, names, numbers, ranked, sum_by
 from perfspe.analysis.views.accesses import accesses_of, shift_of
-from perfspe.analysis.views.contention import PHYSICAL, Contention, LineAccesses
+from perfspe.analysis.views.contention import PHYSICAL, Contention, LineAccesses, Verdicts
 from perfspe.analysis.views.lacks import lacking, refuse, sentence
 from perfspe.analysis.views.touches import Touches
+from perfspe.arrays import Column
 from perfspe.capture.health import RECORD_THREADS, counted
 from perfspe.capture.scan import Scan
-from perfspe.columns.table import Table
+from perfspe.columns.table import Table, Type, Values
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.events import EVENT
 from perfspe.spe.operations import Class
@@ -42,14 +44,14 @@ class _Candidates:
 
     def add(self, rows: SpeRows) -> None:
         every = LineAccesses(accesses_of(rows), self._shift)
-        self.sums.update({name: int(getattr(every.spe, name).sum()) for name in LATENCIES})
+        self.sums.update({name: int(getattr(every.rows, name).sum()) for name in LATENCIES})
         loads = every.where(every.spe.is_a(Class.LOAD))
         peer = loads.from_peer
         is_listed = loads.outcomes.served(lambda source: bool(source.name) and not source.inferred)
         self.sums.update(
             writes=int(every.accesses.writes.sum()), loads=len(peer), telling=int((peer | is_listed).sum())
         )
-        self.lines.add([loads.line[peer]], cycles=getattr(loads.spe, self._order.latency)[peer], loads=1)
+        self.lines.add([loads.line[peer]], cycles=getattr(loads.rows, self._order.latency)[peer], loads=1)
 
     def merge(self, other: "_Candidates") -> None:
         self.lines.merge(other.lines)
@@ -69,8 +71,8 @@ def sharing(
     is_whole = peer_lines is not None and peer_lines <= MOST_CANDIDATES
 
     contention = yield from filled(partial(Contention, sieve, shift, order))
-    contended, true_loads = contention.judge(has_writes)
-    lines, rivals = contention.lines, np.flatnonzero(contended)
+    verdicts = contention.judge(has_writes)
+    lines, rivals = contention.lines, np.flatnonzero(verdicts.is_contended)
     weights = lines.sum("peer_cycles"), lines.sum("peer_loads"), *lines.tie_breakers()
     chosen = rivals[ranked(top, *(weight[rivals] for weight in weights))]
     limit_note = None if is_whole else _too_many(missed)
@@ -83,16 +85,34 @@ def sharing(
     about, callers_note = yield from touches.columns(
         most_accesses, {name: candidates.sums[name] for name in LATENCIES}
     )
-    is_true = 2 * true_loads[chosen] >= lines.sum("peer_loads")[chosen]
     columns = {
         "line": about.pop("line"),
         "phys_line": addresses(numbered << shift, spaces == PHYSICAL),
-        "kind": names(np.where(is_true, "true", "false").tolist()),
-        "true_peer_loads": numbers(true_loads[chosen]),
+        "kind": names(np.where(verdicts.is_true[chosen], "true", "false").tolist()),
+        "true_peer_loads": numbers(verdicts.true_loads[chosen]),
+        "unlisted": _unlisted(lines, verdicts, chosen),
     }
     writes_note = None if lines.sum("writes")[chosen].all() else _unwritten_note(scan, has_writes)
     note = joined_notes(writes_note, limit_note, latency_note(touches.profile), callers_note)
     return Table(columns | about, len(rivals) if is_whole else None, note)
+
+
+def _unlisted(lines: GroupBy, verdicts: Verdicts, chosen: Column) -> Values:
+    """What was cut from the table, added up on the last row with the same instruction and kind."""
+    alike, is_cut = verdicts.code * 2 + verdicts.is_true, verdicts.is_contended.copy()
+    is_cut[chosen] = False
+    figures = {"lines": is_cut} | {
+        key: lines.sum(key) * is_cut for key in ("peer_loads", "peer_own_lat_total")
+    }
+    sums = {key: sum_by(alike, values, 2 * len(lines)).tolist() for key, values in figures.items()}
+    last_row = {group: row for row, group in enumerate(alike[chosen].tolist())}
+    return Values(
+        Type.NESTED,
+        [
+            {key: own[group] if last_row[group] == row else 0 for key, own in sums.items()}
+            for row, group in enumerate(alike[chosen].tolist())
+        ],
+    )
 
 
 def _check_support(scan: Scan, sums: Counter[str]) -> None:

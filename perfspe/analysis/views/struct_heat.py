@@ -11,9 +11,11 @@ from perfspe.analysis.figures import Figures
 from perfspe.analysis.ranking import latency_totals
 from perfspe.analysis.tables import joined_notes, names, numbers, ranked, symbols
 from perfspe.analysis.views.types import NOT_EXAMINED, Typed
+from perfspe.arrays import Column
 from perfspe.columns.table import Table, Type, Values
 from perfspe.datatypes import EnclosingStruct, FlatMember, StructLayout
 
+_MOST_OTHERS = 3
 HOT_SHARE = 0.1
 """Of the struct's own latency."""
 
@@ -30,7 +32,7 @@ class StructHeat:
 
 def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None = None) -> StructHeat:
     """`top` keeps only so many of the costliest fields."""
-    layout, offsets = _find(typed, wanted)
+    layout, offsets, others = _find(typed, wanted)
     holes = [FlatMember("", hole.offset, hole.size, "") for hole in layout.holes]
     members = sorted([*layout.members, *holes], key=lambda member: member.offset)
     starts = [member.offset for member in members]
@@ -47,6 +49,7 @@ def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None 
         "field": names(member.field or None for member in members),
         "field_type": symbols(member.type or None for member in members),
         "hole": Values(Type.FLAG, [not member.field for member in members]),
+        "paired_samples": numbers(_paired_samples(typed, offsets, starts)),
         **typed.columns(figures, row_of),
     }
     hot_lines: dict[int, list[str]] = {}
@@ -57,13 +60,25 @@ def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None 
         picks = np.sort(ranked(top, figures.total(figures.own_lat), figures.total(figures.samples)))
         columns = {name: values._replace(picks=picks) for name, values in columns.items()}
     note = _split_note(hot_lines) if offsets else "No sampled access was traced to this struct."
+    if others:
+        note = joined_notes(note, f"This is the costliest struct of that name. Others: {'; '.join(others)}.")
     if NOT_EXAMINED in typed.answers:
         note = joined_notes(note, "Minor functions were not examined; --all-functions adds their accesses.")
     return StructHeat(layout.name, layout.size, line_size, Table(columns, len(members), note), hot_lines)
 
 
-def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int]]:
-    """The layout, and for each item that touches the struct, the offset in it."""
+def _paired_samples(typed: Typed, offsets: dict[int, int], starts: list[int]) -> Column:
+    """For each member, the pairs and vectors that cover it, but are charged to an earlier one."""
+    paired, samples = np.zeros(len(starts), np.int64), typed.profile.by_item("samples")
+    for item, offset in offsets.items():
+        if not isinstance(answer := typed.answers[item], str):
+            rows = {bisect_right(starts, offset + own.offset - answer.offset) - 1 for own in answer.also}
+            paired[sorted(rows - {bisect_right(starts, offset) - 1})] += samples[item]
+    return paired
+
+
+def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int], list[str]]:
+    """The layout; for each item that touches the struct, the offset in it; and others of that name."""
     around: dict[int, tuple[EnclosingStruct, ...]] = {
         item: answer.enclosing for item, answer in enumerate(typed.answers) if not isinstance(answer, str)
     }
@@ -79,10 +94,11 @@ def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int]]:
         chosen = max(sorted(weights), key=weights.__getitem__)
         touching = [(item, own) for item, own in touching if (own.type, own.handle.size) == chosen]
         if layout := fields.layout(int(dsos[touching[0][0]]), touching[0][1].handle):
-            return layout, {item: struct.offset for item, struct in touching}
+            others = [f"{name} ({size} bytes)" for name, size in sorted(weights) if (name, size) != chosen]
+            return layout, {item: struct.offset for item, struct in touching}, others[:_MOST_OTHERS]
     for dso in sorted(set(dsos.tolist()) - {0}):
         if layout := fields.layout(dso, wanted):
-            return layout, {}
+            return layout, {}, []
     raise no_match(wanted, sorted(known), "struct", "types")
 
 

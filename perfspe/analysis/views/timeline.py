@@ -66,7 +66,7 @@ class _Slices:
         if len(rows := _timed(rows)):
             slices, where = slice_of(self._starts, rows.time), rows.location
             self.profile.add(rows, [slices])
-            self.functions.add([slices, where.dso, where.function], own_lat=rows.spe.own_lat, samples=1)
+            self.functions.add([slices, where.dso, where.function], own_lat=rows.own_lat, samples=1)
 
     def merge(self, other: "_Slices") -> None:
         self.profile.merge(other.profile)

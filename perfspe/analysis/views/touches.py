@@ -7,7 +7,7 @@ from perfspe.analysis.aggregates.heaviest import Sieve
 from perfspe.analysis.aggregates.profile import Profile
 from perfspe.analysis.causes import cause
 from perfspe.analysis.figures import Figures
-from perfspe.analysis.helpers import helpers_among, likely_callers
+from perfspe.analysis.helpers import InVariable, helpers_among, likely_callers
 from perfspe.analysis.instructions import (
     INSTRUCTION_KEYS,
     Instructions,
@@ -29,7 +29,7 @@ from perfspe.analysis.tables import (
 )
 from perfspe.analysis.views.accesses import OPS, witnessed, writes
 from perfspe.analysis.views.contention import from_peer, sifted
-from perfspe.arrays import Column, Mask
+from perfspe.arrays import Column
 from perfspe.capture.scan import Scan
 from perfspe.columns.numbering import Numbering
 from perfspe.columns.table import Columns, Type, Values
@@ -82,7 +82,10 @@ class Touches:
         main = heaviest_in_each(row, 1, self.profile.by_item("samples", peer), *weights)
         shown = heaviest_in_each(row, most, *weights)
         shown = shown[np.lexsort((op[shown], tid[shown], offset[shown], row[shown]))]
-        code, note = yield from self._code(shown, variables[shown] != NO_VARIABLE, into[shown])
+        in_variables = zip(globals_.names(variables[shown]), into[shown].tolist(), strict=True)
+        code, note = yield from self._code(
+            shown, [InVariable(name, at) if name else None for name, at in in_variables]
+        )
         accesses = {
             **self._who(shown),
             **code,
@@ -113,7 +116,7 @@ class Touches:
         }
         return columns, note
 
-    def _code(self, shown: Column, in_variable: Mask, into: Column) -> Passes[tuple[Columns, str | None]]:
+    def _code(self, shown: Column, data: list[InVariable | None]) -> Passes[tuple[Columns, str | None]]:
         """Each access's instruction and field. In a helper, also its likely callers on that thread."""
         code = Instructions(self._scan.machine, self.profile.items)
         columns, tids = code.describe(shown), self.profile.items.key("tid")[shown].tolist()
@@ -123,10 +126,10 @@ class Touches:
         is_inferred = [False] * len(shown)
         for row, (helper, tid) in enumerate(zip(helpers, tids, strict=True)):
             if helper and not fields[row]:
-                fields[row] = likely.field(helper, tid, int(into[row]) if in_variable[row] else None)
+                fields[row] = likely.field(helper, tid, data[row])
                 is_inferred[row] = fields[row] is not None
         columns |= field_columns(fields) | {"field_inferred": Values(Type.FLAG, is_inferred)}
-        columns["callers"] = Values(Type.TABLE, [*map(likely.table, helpers, tids)])
+        columns["callers"] = Values(Type.TABLE, [*map(likely.table, helpers, tids, data)])
         return columns, likely.note if any(helpers) else None
 
     def _who(self, shown: Column) -> Columns:

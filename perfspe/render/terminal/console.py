@@ -19,7 +19,7 @@ _NARROWEST_TEXT = 8
 _GAP = 2
 # A namespace, but not the class of a method.
 _OUTER_SCOPE = re.compile(r"\w+::(?=\w+(::|\.))")
-_PLACE_SUFFIX = re.compile(r"(\+0x[0-9a-f]+|\+\d+|:\d+(,\d+)*)$")
+_PLACE_SUFFIX = re.compile(r"(\.[a-zA-Z_][\w|]{0,15}|\+0x[0-9a-f]+|\+\d+|:\d+(,\d+)*)$")
 _LAST_NUMBER = re.compile(r"\b\d[\dxa-f]*$")
 
 
@@ -83,7 +83,7 @@ def table_lines(
 
 
 def cut(text: str, width: int, ellipsis: str) -> str:
-    """Leading scopes go first. The `+0x10` or `:41` that tells instructions and lines apart stays."""
+    """Leading scopes go first. The `+0x10`, `:41` or `.field` that tells rows apart stays."""
     unscoped = text
     while cell_len(text) > width and (scope := _OUTER_SCOPE.match(unscoped)):
         unscoped = unscoped[scope.end() :]

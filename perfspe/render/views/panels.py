@@ -52,7 +52,8 @@ from perfspe.symbols.short_names import shortened
 
 def _callers_title(row: Row) -> str:
     thread = f" on thread {row['tid']}" if row.get("tid") is not None else ""
-    return f"Likely callers of {row['sym']}{thread}, inferred from the sampled calls"
+    alias = next((f" ({own['called_as']})" for own in row["callers"].rows if own["called_as"]), "")
+    return f"Likely callers of {row['function']}{alias}{thread}, inferred from the sampled calls"
 
 
 _INFERRED = "~"

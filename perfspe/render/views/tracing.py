@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from perfspe.analysis.views.types import Types
 
 _ROUNDED = Format(rounded_count, numeric=True)
+_PAIRED = "Pairs and vectors that cover the field, but are charged to an earlier one"
 _INFERRED = " A ~ marks a field that is inferred from the callers of an atomic helper."
 
 
@@ -90,6 +91,13 @@ def struct_section(heat: "StructHeat") -> Panel:
         ViewColumn("field", "Field", NAME, derive=lambda row: _marked(row["field"], row) or "(hole)"),
         ViewColumn("field_type", "Type", NAME, spare=3),
         replace(SAMPLES, derive=lambda row: row["samples"] or None),
+        ViewColumn(
+            "paired_samples",
+            "In pairs",
+            spare=-1,
+            derive=lambda row: row["paired_samples"] or None,
+            hint=_PAIRED,
+        ),
         replace(latency.total, spare=2),
         replace(latency.share, hint="Of the struct's own latency"),
         replace(latency.bar, spare=0),

@@ -1,0 +1,12 @@
+from tests.views.scene import FIRST, Scene
+
+
+def test_static_functions_of_one_name_are_kept_apart(tmp_path):
+    scene = Scene(tmp_path, names=("run_a", "run_b", "lookup", "lookup"))
+    run_a, run_b, cold, hot = (FIRST + 0x40 * number for number in range(4))
+    scene.add(9, pc=run_a, op="call", target=cold, lat=1).add(2, pc=run_b, op="call", target=hot, lat=1)
+    scene.load(pc=hot + 4, count=5)
+    for name in ([], ["lookup"]):
+        found = scene.json("callers", *name)
+        assert [(row["sym"], row["samples"]) for row in found["rows"]] == [("run_b", 2)]
+        assert found["notes"]["rows"] == "2 functions have this name; this is the hottest."
