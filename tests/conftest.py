@@ -17,3 +17,10 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def width_of_a_pipe(monkeypatch):
+    """Under xdist, a worker can inherit a terminal's size."""
+    for name in ("COLUMNS", "LINES"):
+        monkeypatch.delenv(name, raising=False)

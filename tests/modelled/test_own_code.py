@@ -163,12 +163,8 @@ def test_a_function_with_no_name_has_callers(captured):
 
 def test_a_pair_shows_on_its_second_field_too(captured):
     fields = {row["field"]: row for row in rows("types", "particle", captured("well_behaved"))}
-    pairs = [(fields[f"{part}.x"], fields[f"{part}.y"]) for part in ("position", "speed")]
-    assert any(second["paired_samples"] for _, second in pairs)
-    assert all(
-        not first["paired_samples"] and second["paired_samples"] <= first["samples"]
-        for first, second in pairs
-    )
+    assert fields["position.y"]["paired_samples"] == fields["position.x"]["samples"] > 0
+    assert fields["position.y"]["samples"] == fields["position.x"]["paired_samples"] == 0
 
 
 def test_a_filter_that_drops_branches_is_named(captured):

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from tests.support import DEMO, PERFSPE, PLANTED, perfspe, process
 from tests.views.scene import DATA, FIRST, HIT, MISS, PEER, RAM, SECOND, SYSTEM_CACHE, TRUTH, Scene
 
+ATOMIC = (1, 0x06)
 IDLE = {"op": "other", "events": "retired", "lat": 10, "pc": SECOND}
 FROM_RAM = {"source": RAM, "events": f"retired {MISS}", "lat": 300}
 
@@ -83,7 +84,7 @@ def test_thinly_sampled_lines_are_judged_and_counted_together(scene, offsets, ki
     for line in range(200):
         for tid, own in zip((101, 102) * 2, offsets * 2, strict=True):
             address = DATA + 64 * line + 8 * generator.choice(own)
-            scene.load(tid, address, op="atomic", source=PEER, events=f"retired {MISS}")
+            scene.load(tid, address, op=ATOMIC, source=PEER, events=f"retired {MISS}")
     assert {row["kind"] for row in scene.rows("sharing")} == {kind}
     (found,) = scene.json("explain")["findings"]
     assert (found["kind"], found["cache_lines"], found["samples"]) == (f"{kind}-sharing", 200, 800)

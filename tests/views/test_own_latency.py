@@ -82,7 +82,9 @@ def test_a_percentile_at_the_counters_limit_is_a_lower_bound(scene, monkeypatch,
 
 
 def test_own_latency_is_a_lower_bound_where_the_wait_filled_the_counter(scene):
-    (row,) = scene.load(count=2, lat=4095, issue_lat=4095).load(lat=304, issue_lat=4).rows("hotspots")
+    (row,) = (
+        scene.load(count=2, lat=4095, issue_lat=4095, source=0).load(lat=304, issue_lat=4).rows("hotspots")
+    )
     assert (row["own_lat_p50"], "own_lat_p50" in row["at_least"]) == (0, True)
 
 
