@@ -82,7 +82,9 @@ def test_a_percentile_at_the_counters_limit_is_a_lower_bound(scene, monkeypatch,
 
 
 def test_own_latency_is_a_lower_bound_where_the_wait_filled_the_counter(scene):
-    (row,) = scene.load(count=2, lat=4095, issue_lat=4095).load(lat=304, issue_lat=4).rows("hotspots")
+    (row,) = (
+        scene.load(count=2, lat=4095, issue_lat=4095, source=0).load(lat=304, issue_lat=4).rows("hotspots")
+    )
     assert (row["own_lat_p50"], "own_lat_p50" in row["at_least"]) == (0, True)
 
 
@@ -100,3 +102,11 @@ def test_the_clusters_cache_with_a_writer_is_contention(scene):
 def test_cobalt_100_has_the_neoverse_codes(tmp_path):
     result = Scene(tmp_path, midr=0x6D0F_D490).load(source=RAM, events=HIT).json("memory")
     assert (result["capture"]["cores"], result["rows"][0]["source"]) == (["cobalt-100"], "RAM")
+
+
+@pytest.mark.parametrize(
+    ("source", "lat", "own"), [(14, 4095, 200), (11, 4095, 50), (8, 65535, 10), (0, 4095, 0), (14, 4094, 0)]
+)
+def test_a_load_whose_wait_saturates_the_counter_costs_what_its_level_does(tmp_path, source, lat, own):
+    (row,) = Scene(tmp_path).load(source=source, lat=lat, issue_lat=lat).rows("hotspots")
+    assert row["own_lat_total"] == own
