@@ -1,13 +1,16 @@
 """However a build stores its DWARF, the fields are those of a plain build."""
 
+import random
 import shlex
 import shutil
 from collections import Counter
+from itertools import product
 
 import pytest
 
-from perfspe.datatypes import FieldFinder, Reason
+from perfspe.datatypes import FieldAccess, FieldFinder, Reason
 from perfspe.symbols.dwarf import sections
+from perfspe.symbols.elf import ElfFile
 from tests.datatypes.building import build, finder_for, functions, run, stated_in, touched_by
 from tests.symbols.tools import open_binary
 
@@ -111,3 +114,30 @@ def test_lines_and_types_unpack_each_section_once(tmp_path, monkeypatch):
     assert binary.frames([nested])[0][-1].function == "nested"
     assert FieldFinder(binary.debug_files, binary.code_file).access(nested)[:2] == ("node", "pos.y")
     assert unpacked[b".debug_info"] == max(unpacked.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "then", "victim"),
+    [
+        ("", DWZ_M, "app"),
+        ("", DWZ_M, "common.debug"),
+        (SPLIT, "", "*cases.dwo"),
+        (f"{SPLIT} {V4}", DWP, "app.dwp"),
+        (f"{TYPE_UNITS} {V4}", "", "app"),
+    ],
+)
+def test_damage_in_any_of_the_files_gives_an_answer_or_a_reason(tmp_path, flags, then, victim):
+    path = stored(tmp_path, ["cases.c", "other_unit.c"], "gcc", flags, then)
+    (file,) = tmp_path.glob(victim)
+    intact, addresses = file.read_bytes(), [pc for code in functions(path).values() for pc in code]
+    parts = [part for part in ElfFile(str(file)).sections if b"debug" in part.name and part.size]
+    chance, seen = random.Random(1), set()
+    for part, count in product(parts, [1, 20]):
+        damaged = bytearray(intact)
+        for position in chance.choices(range(part.offset, part.offset + part.size), k=count):
+            damaged[position] = chance.choice([0, 0xFF, chance.randrange(256)])
+        file.write_bytes(damaged)
+        finder = finder_for(path)
+        seen |= {each if isinstance(each, Reason) else type(each) for each in finder.accesses(addresses)}
+        finder.layout("only_here")
+    assert {FieldAccess, Reason.DAMAGED} <= seen <= {FieldAccess, *Reason}

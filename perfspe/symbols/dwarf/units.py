@@ -118,13 +118,14 @@ class Unit:
     def imports(self) -> "list[Unit]":
         """The partial units into which dwz moved some of its entries. Only base types precede them."""
         found: list[Unit] = []
-        for rows in self.all_rows(_WHOLE, at_once=16):
-            for entry in rows[rows[:, OFFSET] != self._root_at].tolist():
-                if entry[TAG] not in (Tag.IMPORTED_UNIT, Tag.BASE_TYPE):
-                    return found
-                target = self.target_of(entry, Attribute.IMPORT)
-                if target and target[0].root[TAG] == Tag.PARTIAL_UNIT:
-                    found.append(target[0])
+        with suppress(IndexError, ValueError):  # damage here must not end a search through all units
+            for rows in self.all_rows(_WHOLE, at_once=16):
+                for entry in rows[rows[:, OFFSET] != self._root_at].tolist():
+                    if entry[TAG] not in (Tag.IMPORTED_UNIT, Tag.BASE_TYPE):
+                        return found
+                    target = self.target_of(entry, Attribute.IMPORT)
+                    if target and target[0].root[TAG] == Tag.PARTIAL_UNIT:
+                        found.append(target[0])
         return found
 
     def entry_at(self, offset: int) -> Entry:
