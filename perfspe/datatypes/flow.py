@@ -4,7 +4,7 @@ from heapq import heappop, heappush
 
 from perfspe.datatypes.blocks import BasicBlock
 from perfspe.datatypes.hints import Hints
-from perfspe.datatypes.instructions import Effect
+from perfspe.datatypes.instructions import INSTRUCTION_SIZE, Effect
 from perfspe.datatypes.objects import FlowState
 from perfspe.datatypes.pointees import PointeeRules
 from perfspe.datatypes.reasons import Reason, UnreadableError
@@ -14,6 +14,8 @@ from perfspe.datatypes.values import MemoryArea, Value, offset_in
 # After this many visits a block may only lose knowledge, which ends any oscillation.
 _FREE_VISITS = 8
 _MOST_VISITS = 100
+# Each block keeps its own copy of all the registers and stack slots that are known.
+_MOST_VALUES = 2_000_000
 
 
 class FunctionFlow:
@@ -34,18 +36,22 @@ class FunctionFlow:
         self._block_of = {pc: block for block in blocks for pc in block.addresses}
         self._at_entry: dict[BasicBlock, FlowState] = {}
         self._at_exit: dict[BasicBlock, FlowState] = {}
-        self._before: dict[int, FlowState] = {}
+        self._latest: tuple[int, FlowState] | None = None
         self._solve(blocks)
 
     def before(self, pc: int) -> FlowState:
-        if pc not in self._before:
-            block = self._block_of[pc]
-            state = dict(self._at_entry[block])
-            for each in block.addresses:
-                self._apply_hints(each, state)
-                self._before[each] = dict(state)
-                self._instructions.apply(self.code[each], each, state)
-        return self._before[pc]
+        """Goes on from the last question if it can, so ask in order of address."""
+        block = self._block_of[pc]
+        if self._latest and block.addresses[0] <= self._latest[0] <= pc:
+            start, state = self._latest[0], dict(self._latest[1])
+        else:
+            start, state = block.addresses[0], dict(self._at_entry[block])
+            self._apply_hints(start, state)
+        for each in range(start, pc, INSTRUCTION_SIZE):
+            self._instructions.apply(self.code[each], each, state)
+            self._apply_hints(each + INSTRUCTION_SIZE, state)
+        self._latest = pc, state
+        return state
 
     def saves_a_register(self, address: Value) -> bool:
         return offset_in(address, MemoryArea.STACK) in self._instructions.saved_register_slots
@@ -53,12 +59,12 @@ class FunctionFlow:
     def _solve(self, blocks: list[BasicBlock]) -> None:
         # Blocks are visited in sweeps, so that the many paths round a loop are all merged in one visit.
         pending = [(0, block.rank) for block in blocks]
-        waiting = set(blocks)
+        waiting, values = set(blocks), 0
         while pending:
             sweep, rank = heappop(pending)
             block = blocks[rank]
             waiting.remove(block)
-            if sweep > _MOST_VISITS:
+            if sweep > _MOST_VISITS or values > _MOST_VALUES:
                 raise UnreadableError(Reason.TOO_COMPLEX)
             state = self._incoming(block)
             previous = self._at_entry.get(block)
@@ -66,6 +72,7 @@ class FunctionFlow:
                 state = self._instructions.merger.merged_states(previous, state, block.addresses[0], True)
             if state == previous:
                 continue
+            values += len(state) - len(previous or ())
             self._at_entry[block] = dict(state)
             for pc in block.addresses:
                 self._apply_hints(pc, state)
