@@ -80,7 +80,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         or_reason(branches(scan, some, _DETAILS)),
     )
     explanation, *ranked = run_together(
-        scan, explain(code, shared), *(_hotspots(code, by, many) for by in _RANKINGS)
+        scan, explain(code, shared, None), *(_hotspots(code, by, many) for by in _RANKINGS)
     )
     fields = typed if isinstance(typed, str) else types(typed, some)
     functions, listings = _listings(code, [*ranked, branching], shared, shown)

@@ -187,7 +187,7 @@ def memory_sections(memory: Memory, order: Order = Order.OWN) -> list[Panel]:
         latency.bar,
         latency.mean,
     ]
-    legend = f"{latency.legend} Share is of loads here, and of loads and stores below."
+    legend = f"{latency.legend} Share is of the latency of loads; below, of loads and stores."
     return [
         Panel("rows", "Where loads were served", memory.levels, levels, legend),
         Panel("variables", "Variables", memory.variables, [*variable, *figures]),
