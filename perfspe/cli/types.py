@@ -29,14 +29,14 @@ def types(
     Example: perfspe types ns::Node perf.data
     """
     from perfspe.analysis.views.struct_heat import struct_heat
-    from perfspe.analysis.views.types import typed_accesses
+    from perfspe.analysis.views.types import MOST_FUNCTIONS, typed_accesses
     from perfspe.analysis.views.types import types as rank
 
     name, capture = told_apart(name, capture)
     shift_of("--line-size", line_size)
     facts: dict[str, object]
     with opened(capture.path, read) as scan:
-        typed = run(scan, typed_accesses(scan, all_functions))
+        typed = run(scan, typed_accesses(scan, None if all_functions else MOST_FUNCTIONS))
         if name is None:
             found = rank(typed, top or (None if as_json else _ROWS), order)
             sections, facts = types_sections(found, order), {"resolved_share": found.resolved_share}

@@ -11,6 +11,7 @@ class Reason(Enum):
     NO_DWARF = "no DWARF"
     INCOMPLETE = "part of the DWARF is missing"
     DAMAGED = "damaged DWARF"
+    MOVED = "moved since its debug file was made"
     NO_CODE = "no code"
     TOO_COMPLEX = "function too complex"
     NOT_MEMORY = "not a memory instruction"

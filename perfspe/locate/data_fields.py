@@ -9,6 +9,7 @@ from perfspe.arrays import Column
 from perfspe.datatypes import Answer, FieldAccess, FieldFinder, Reason, StructLayout, StructType
 from perfspe.locate.locator import Locator
 from perfspe.symbols import BinaryKind
+from perfspe.symbols.layout import debug_shift
 
 _LIBRARY_TYPE = re.compile(r"(std|__gnu_cxx|core|alloc)::")
 # GCC's and Clang's out-of-line atomics, with the size of their operand.
@@ -84,6 +85,8 @@ class DataFields:
                 self._finders[dso] = Reason.NO_DWARF
             elif code is None or code.machine != "EM_AARCH64":
                 self._finders[dso] = Reason.NO_CODE
+            elif debug_shift(code, files.main):
+                self._finders[dso] = Reason.MOVED
             else:
                 self._finders[dso] = FieldFinder(files, code)
         return self._finders[dso]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from perfspe.datatypes import Reason
 from tests.symbols import scenes
 from tests.symbols.recording import BASE, PID, UNKNOWN, Profiled
 from tests.symbols.scenes import KERNEL, MODULE
@@ -76,6 +77,7 @@ def test_binary_that_moved_after_its_debug_file_was_made(tmp_path: Path) -> None
         line,
         {"count"},
     )
+    assert [row["reason"] for row in profiled.run("types", "--json").json["unknown"]] == [Reason.MOVED.value]
 
 
 def test_code_that_follows_bss_in_the_file(tmp_path: Path) -> None:

@@ -36,6 +36,7 @@ ROWS_WITH_FIELDS = 50
 LISTED_FUNCTIONS = 20
 STRUCTS = 5
 _RANKINGS = (By.LINE, By.SYM, By.IP)
+_TYPED_FUNCTIONS = 100
 _SLICES = 20
 _DETAILS = 12
 _HOTTEST_OF_A_LISTING = 12
@@ -73,7 +74,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         _code_and_sums(scan, many),
         sampled_calls(scan),
         or_reason(timeline(scan, _SLICES)),
-        or_reason(typed_accesses(scan)),
+        or_reason(typed_accesses(scan, _TYPED_FUNCTIONS)),
         or_reason(memory(scan, some)),
         heat_map(scan),
         or_reason(sharing(scan, max(shown, SHARED_LINES), ACCESSES_OF_A_LINE)),

@@ -29,7 +29,7 @@ from perfspe.spe.operations import Class, codes_with
 from perfspe.spe.packets import Slot
 
 NOT_EXAMINED = "minor function: see --all-functions"
-_FEWEST_FUNCTIONS, _MOST_FUNCTIONS = 30, 1000
+_FEWEST_FUNCTIONS, MOST_FUNCTIONS = 30, 1000
 _MINOR_SHARE, _MOST_LEFT_OUT = 0.001, 0.2
 _UNCLEAR_CALLERS = "atomic helper whose callers are unknown or disagree"
 _MOST_LINES = 8
@@ -88,23 +88,23 @@ class Typed:
         }
 
 
-def _in_major_functions(profile: Profile, code: Instructions, has_types: Mask) -> Mask:
+def _in_major_functions(profile: Profile, code: Instructions, has_types: Mask, most: int) -> Mask:
     """Following a function's data flow is slow, and a large program has thousands that hardly matter."""
     rank = Ranking(profile, None, Order.OWN, code.dso, code.functions, among=has_types).row_of
     cycles = profile.by_item("own_lat")
     costs = sum_by(rank[has_types], cycles[has_types], int(rank.max(initial=-1)) + 1) / max(cycles.sum(), 1)
     from_here_on = costs[::-1].cumsum()[::-1]
     needed = int(np.count_nonzero((costs >= _MINOR_SHARE) | (from_here_on > _MOST_LEFT_OUT)))
-    return has_types & (rank < min(max(needed, _FEWEST_FUNCTIONS), _MOST_FUNCTIONS))
+    return has_types & (rank < min(max(needed, _FEWEST_FUNCTIONS), most))
 
 
-def typed_accesses(scan: Scan, all_functions: bool = False) -> Passes[Typed]:
+def typed_accesses(scan: Scan, most_functions: int | None = MOST_FUNCTIONS) -> Passes[Typed]:
     profile = (yield from filled(_Accesses)).profile
     if not len(profile):
         refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
     code, debug = Instructions(scan.machine, profile.items), scan.machine.debug
     has_types = per_distinct(lambda dso: bool(dso) and debug.fields.has_types(dso), 1, np.bool_)(code.dso)
-    examined = has_types if all_functions else _in_major_functions(profile, code, has_types)
+    examined = _in_major_functions(profile, code, has_types, most_functions) if most_functions else has_types
     dsos = code.dso * (examined | ~has_types)
     found: list[Answer | str] = [*debug.fields.accesses(dsos, code.offset)]
     lines = [[frame.srcline] if frame else [] for frame in debug.own_frames(code.dso * examined, code.offset)]
