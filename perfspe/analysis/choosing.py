@@ -1,10 +1,15 @@
 """Finds what the user means by a name."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from perfspe.errors import OptionError
 from perfspe.symbols.short_names import shortened, spellings
+
+
+def is_address(wanted: str) -> bool:
+    return bool(re.fullmatch(r"0x[0-9a-fA-F]{1,16}", wanted))
 
 
 def matching(wanted: str, names: Iterable[str]) -> set[str]:

@@ -72,13 +72,16 @@ class Analyses:
         code = self.profile(by.split_key)
         return run(self.scan, hotspots(code, by, top, self.order, ROWS_WITH_FIELDS, with_callers=False))
 
-    def code_of_line(self, line: str) -> CodeTopic:
+    def code_of_line(self, line: str, ip: int | None) -> CodeTopic:
         instructions = self.code.instructions
         frames = instructions.debug.own_frames(instructions.dso, instructions.offset)
         is_on_line = np.array([frame is not None and frame.srcline == line for frame in frames], bool)
         if not is_on_line.any():
             raise MissingDataError(f"No sample lies on {line}.")
-        hottest = Ranking(self.code.profile, 1, self.order, among=is_on_line).hottest
+        is_meant = is_on_line & (instructions.ip == ip)
+        hottest = Ranking(
+            self.code.profile, 1, self.order, among=is_meant if is_meant.any() else is_on_line
+        ).hottest
         (row,) = Table(instructions.describe(hottest)).rows
         return CodeTopic(row["function"], row["dso"], row["ip"], row["symoff"])
 

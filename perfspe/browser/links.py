@@ -33,6 +33,7 @@ def links_of(question: Question, row: int, facts: Row) -> list[RowLink]:
     """Enter follows the first."""
     here, narrowing = question
     links: list[RowLink] = []
+    ip = facts.get("ip")
 
     def add(key: str, label: str, topic: Topic) -> None:
         links.append(RowLink(key, label, Question(topic, narrowing)))
@@ -47,13 +48,13 @@ def links_of(question: Question, row: int, facts: Row) -> list[RowLink]:
     if "function" in facts and not isinstance(here, CodeTopic | LineTopic):
         # A row of callees names the callee, but has the address of the call.
         is_callee = isinstance(here, CallsTopic) and here.callees
-        at = (None, None) if is_callee else (facts.get("ip"), facts.get("symoff"))
+        at = (None, None) if is_callee else (ip, facts.get("symoff"))
         add("a", "code", CodeTopic(facts["function"], facts["dso"], *at))
     if facts.get("type") and facts.get("field") and not isinstance(here, StructTopic):
-        add("d", "struct", StructTopic(facts["type"], facts["field"]))
+        add("d", "struct", StructTopic(facts["type"], facts["field"], ip))
     if facts.get("user_lines"):
-        add("a", "code", LineTopic(facts["user_lines"][0]))
+        add("a", "code", LineTopic(facts["user_lines"][0], ip))
     if facts.get("function"):
-        add("c", "callers", CallsTopic(facts["function"]))
-        add("e", "callees", CallsTopic(facts["function"], callees=True))
+        add("c", "callers", CallsTopic(facts["function"], ip=ip))
+        add("e", "callees", CallsTopic(facts["function"], callees=True, ip=ip))
     return links

@@ -134,16 +134,16 @@ class PageMaker:
                 return self._page_of(self._panel(name), _FIRST_COLUMNS.get(name, ()))
             case DetailsTopic():
                 return self._details(topic)
-            case LineTopic(line):
-                return self._code(analyses.code_of_line(line))
+            case LineTopic(line, ip):
+                return self._code(analyses.code_of_line(line, ip))
             case CodeTopic():
                 return self._code(topic)
             case StructTopic():
                 return self._struct(topic)
-            case CallsTopic(function, callees):
+            case CallsTopic(function, callees, ip):
                 # A call to a stub counts as a call to the function behind it.
                 name = function.removesuffix("@plt")
-                found = callers(analyses.code, analyses.calls, name, MOST_ROWS, callees)
+                found = callers(analyses.code, analyses.calls, name, MOST_ROWS, callees, ip)
                 return self._page_of(calls_section(found, callees), _FIRST_OF_CALLS)
 
     def _hotspots(self, name: str) -> Page:
@@ -194,7 +194,7 @@ class PageMaker:
         return replace(page, cursor=merits.index(max(merits)))
 
     def _struct(self, topic: StructTopic) -> Page:
-        heat = struct_heat(self._analyses.typed, topic.type)
+        heat = struct_heat(self._analyses.typed, topic.type, ip=topic.ip)
         # The layout may have an array or a union whole, where the field names a part of it.
         whole = re.split(r"[.\[]", topic.field)[0]
         merits = [

@@ -51,18 +51,22 @@ class LineTopic:
     """The listing at the hottest instruction of an own line."""
 
     line: str
+    ip: int | None = None
+    """Tells it from lines of the same name in other files. The other topics use it likewise."""
 
 
 @dataclass(frozen=True)
 class StructTopic:
     type: str
     field: str
+    ip: int | None = None
 
 
 @dataclass(frozen=True)
 class CallsTopic:
     function: str
     callees: bool = False
+    ip: int | None = None
 
 
 Topic: TypeAlias = TableTopic | DetailsTopic | CodeTopic | LineTopic | StructTopic | CallsTopic

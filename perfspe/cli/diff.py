@@ -1,4 +1,5 @@
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from perfspe.cli.stdout import write_json, write_text
 from perfspe.errors import OptionError
 from perfspe.render.diff_text import MOST_FAILURES, diff_markdown, failure_text
 from perfspe.render.json.diff import diff_json
+from perfspe.symbols.files import rereadable
 
 _USUAL_TOP = 10
 _FAIL_IF = (
@@ -54,7 +56,9 @@ def diff(
     if not 0 <= least_share <= 100:
         raise OptionError("--percent-limit must lie between 0 and 100")
     rules = [Gate.parse(text) for text in fail_if or ()]
-    comparison = compare(_profile(old, read, old_symfs), _profile(new, read, new_symfs), least_share)
+    with TemporaryDirectory() as scratch:
+        read = replace(read, kallsyms=read.kallsyms and rereadable(read.kallsyms, scratch))
+        comparison = compare(_profile(old, read, old_symfs), _profile(new, read, new_symfs), least_share)
     failed = failures(comparison, rules)
     if as_json:
         write_json(diff_json(comparison, top, failed))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from perfspe.errors import OptionError
+from perfspe.symbols.source import is_source
 
 _CAPTURE_STARTS = (b"PERFILE2", b"2ELIFREP", b"PERFFILE")
 _ELF_START = b"\x7fELF"
@@ -30,6 +31,8 @@ def _precious(path: str, inputs: Iterable[str]) -> str | None:
         return "an ELF file"
     if exists and _SYMBOL_FILE.fullmatch(os.path.basename(path)):
         return "a file of symbols"
+    if exists and is_source(path):
+        return "source code"
     return "read-only" if exists and not os.access(path, os.W_OK) else None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Self
 
+from perfspe.errors import OptionError
 from perfspe.export.protection import refuse_to_replace
 
 STDOUT = "-"
@@ -66,6 +67,8 @@ class Staging:
     def _open(self, path: str) -> BinaryIO:
         if path == STDOUT:
             return open(sys.stdout.fileno(), "wb", closefd=False)
+        if not path:
+            raise OptionError("the name of the output is empty")
         old = os.stat(path) if os.path.exists(path) else None
         if old and not stat.S_ISREG(old.st_mode):
             # A pipe or a device cannot be replaced.

@@ -148,7 +148,7 @@ def _command(found: Diagnosis, spelled: Callable[[str], str], arguments: Sequenc
     if not name or name.startswith("-") or found.spread_over:
         return _command_line(["types"] if is_struct else ["hotspots", "--by", "line"], arguments)
     view = "types" if is_struct else "callers" if found.suspects[0].inferred else "annotate"
-    return _command_line([view, spelled(name)], arguments)
+    return _command_line([view, hex(found.address) if found.address else spelled(name)], arguments)
 
 
 def _command_line(command: list[str], arguments: Sequence[str]) -> str:

@@ -170,7 +170,7 @@ class Binary:
     def _source_files(self) -> "SourceFiles":
         from perfspe.symbols.source import SourceFiles
 
-        return SourceFiles(self._paths, self.found)
+        return SourceFiles(self._paths, self.found, self._source_paths)
 
     def _other_warnings(self) -> Iterator[str]:
         if self.id.caveat and len(self.symbols):
@@ -182,6 +182,9 @@ class Binary:
             for path in self._source_files.changed:
                 cause = f"The text of {path} is not shown, as it differs from the file that was compiled"
                 yield f"{cause}; give that file's directory with --source."
+            for path in self._source_files.unclear:
+                cause = f"The text of {path} is not shown, as the program has several files of that name"
+                yield f"{cause}; give the root of its source tree with --source."
 
     def _remembered(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
         known, wanted = self._known_frames[inlined], np.asarray(lookup_addresses, np.uint64).tolist()
@@ -200,6 +203,9 @@ class Binary:
 
     def _read_frames(self, lookup_addresses: Column, inlined: bool) -> list[Frames]:
         return [()] * len(lookup_addresses)
+
+    def _source_paths(self) -> set[str]:
+        return set()
 
     def _checksum_of(self, source_path: str) -> bytes | None:
         return None

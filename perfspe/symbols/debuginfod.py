@@ -3,12 +3,15 @@
 import os
 import time
 from collections.abc import Callable
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from perfspe.errors import OptionError
 from perfspe.symbols.elf import read_build_id
 from perfspe.symbols.files import shown
 from perfspe.symbols.identity import same_build, unpadded
+
+if TYPE_CHECKING:
+    from urllib.request import Request
 
 _CHUNK_BYTES = 1 << 20
 _LIMITS = {"DEBUGINFOD_TIMEOUT": 30, "DEBUGINFOD_MAXTIME": 600, "DEBUGINFOD_MAXSIZE": 1 << 33}
@@ -52,7 +55,7 @@ class Debuginfod:
         from urllib.request import urlopen
 
         try:
-            with urlopen(f"{server.rstrip('/')}/{resource}", timeout=self._silence_seconds) as response:
+            with urlopen(_request(server, resource), timeout=self._silence_seconds) as response:
                 os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
                 with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as staging:
                     with open(staged := os.path.join(staging, "download"), "wb") as file:
@@ -76,6 +79,22 @@ class Debuginfod:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"it took more than DEBUGINFOD_MAXTIME, {self._most_seconds} s")
         return None
+
+
+def _request(server: str, resource: str) -> "Request":
+    """A user and a password in the URL become a header, which a redirect does not pass on."""
+    from base64 import b64encode
+    from urllib.parse import unquote_to_bytes
+    from urllib.request import Request
+
+    scheme, _, rest = server.rstrip("/").partition("://")
+    credentials, _, location = rest.rpartition("@")
+    request = Request(f"{scheme}://{location}/{resource}")
+    if credentials:
+        request.add_unredirected_header(
+            "Authorization", f"Basic {b64encode(unquote_to_bytes(credentials)).decode()}"
+        )
+    return request
 
 
 def _limit(variable: str) -> int:

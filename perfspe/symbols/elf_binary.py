@@ -157,6 +157,9 @@ class ElfBinary(Binary):
             return self._go_table.frames(self.elf_addresses(lookup_addresses))
         return super()._read_frames(lookup_addresses, inlined)
 
+    def _source_paths(self) -> set[str]:
+        return self._dwarf.source_paths() if self._dwarf else set()
+
     def _checksum_of(self, source_path: str) -> bytes | None:
         return self._dwarf.checksums.get(source_path) if self._dwarf else None
 

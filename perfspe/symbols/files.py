@@ -23,6 +23,17 @@ def read_regular(path: str, most: int = -1) -> bytes | None:
         return None
 
 
+def rereadable(path: str, scratch: str | os.PathLike[str]) -> str:
+    """The path itself, or for a pipe that of a copy in the directory `scratch`."""
+    if not os.path.exists(path) or not stat.S_ISFIFO(os.stat(path).st_mode):
+        return path
+    import shutil
+
+    with open(path, "rb") as pipe, open(os.path.join(scratch, "piped"), "wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return copy.name
+
+
 def under(root: str, path: str) -> str:
     """Places a recorded path below a directory."""
     return os.path.join(root, path.lstrip("/"))

@@ -7,7 +7,7 @@ what is plainly source code is read, and only from where the options allow.
 import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from perfspe.symbols.files import open_regular, shown, under
 from perfspe.symbols.frames import Frame
@@ -28,7 +28,10 @@ _SOURCE_NAME = re.compile(
 class SourceFiles:
     """Finds the source files of one binary."""
 
-    def __init__(self, paths: SearchPaths, binary_path: str | None) -> None:
+    def __init__(
+        self, paths: SearchPaths, binary_path: str | None, recorded_paths: Callable[[], set[str]]
+    ) -> None:
+        self._recorded_paths = recorded_paths
         self._is_wanted = paths.quote_source
         self._is_confined = paths.symfs is not None
         beside_binary = os.path.dirname(binary_path) if binary_path and os.path.isfile(binary_path) else None
@@ -39,6 +42,8 @@ class SourceFiles:
         """For each recorded path whose text was read, the file that supplied it."""
         self.changed: list[str] = []
         """The files that were passed over for their checksum, where no other was found."""
+        self.unclear: list[str] = []
+        """Likewise, those that could be another of the binary's files."""
 
     def text(self, line: Frame, md5: bytes | None = None) -> str | None:
         if line.path not in self._lines:
@@ -47,32 +52,55 @@ class SourceFiles:
         return printable(lines[line.line - 1].expandtabs()) if 0 < line.line <= len(lines) else None
 
     def _read(self, recorded: str, md5: bytes | None) -> list[bytes]:
-        passed_over = []
-        for path in self._candidates(recorded):
-            if self._may_read(path) and (content := _content(path)) and b"\0" not in content:
-                if md5 is None or md5 in _checksums(content):
-                    self.quoted[recorded] = shown(os.path.normpath(path))
-                    return content.removeprefix(codecs.BOM_UTF8).splitlines()
-                passed_over.append(shown(path))
-        self.changed += passed_over[:1]
+        changed, unclear = [], []
+        for path, tail in self._candidates(recorded):
+            if not self._may_read(path) or not (content := _content(path)) or b"\0" in content:
+                continue
+            if md5 is not None and md5 not in _checksums(content):
+                changed.append(shown(path))
+            elif md5 is None and self._could_be_another(recorded, tail):
+                unclear.append(shown(path))
+            else:
+                self.quoted[recorded] = shown(os.path.normpath(path))
+                return content.removeprefix(codecs.BOM_UTF8).splitlines()
+        self.changed += changed[:1]
+        self.unclear += [path for path in unclear[:1] if path not in self.unclear]
         return []
 
-    def _candidates(self, recorded: str) -> Iterator[str]:
-        # A whole path is better evidence than a file name, so the longest tail that exists is taken.
+    def _candidates(self, recorded: str) -> Iterator[tuple[str, str]]:
+        """Each with the tail of the recorded path that it matches. A longer tail is better evidence."""
         parts = os.path.normpath(recorded).strip("/").split("/")
         tails = ["/".join(parts[first:]) for first in range(len(parts))]
-        yield from (under(root, tail) for tail in tails for root in self._roots)
+        yield from ((under(root, tail), tail) for tail in tails for root in self._roots)
         if os.path.isabs(recorded):
-            yield recorded
-        yield from (under(home, tail) for tail in tails for home in self._nearby)
-        yield recorded
+            yield recorded, tails[0]
+        yield from ((under(home, tail), tail) for tail in tails for home in self._nearby)
+        yield recorded, tails[0]
+
+    def _could_be_another(self, recorded: str, tail: str) -> bool:
+        """As `util.c` could, in a program with `a/util.c` and `b/util.c`."""
+        if (whole := _rooted(recorded)) == f"/{tail}":
+            return False
+        name = os.path.basename(tail)
+        alike = (_rooted(path) for path in self._recorded_paths() if path.endswith(name))
+        return any(
+            own.endswith(f"/{tail}") and not (own.endswith(whole) or whole.endswith(own)) for own in alike
+        )
 
     def _may_read(self, path: str) -> bool:
         """Judges the file that a path leads to, through any link or "..", and not the path."""
-        if not os.path.isfile(path) or not _SOURCE_NAME.fullmatch(real := os.path.realpath(path)):
+        if not os.path.isfile(path) or not is_source(real := os.path.realpath(path)):
             return False
         inside = (real.startswith(os.path.join(os.path.realpath(root), "")) for root in self._roots)
         return not self._is_confined or any(inside)
+
+
+def _rooted(path: str) -> str:
+    return os.path.normpath("/" + path.lstrip("/"))
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE_NAME.fullmatch(path))
 
 
 def _content(path: str) -> bytes:

@@ -2,8 +2,6 @@
 
 import os
 import shlex
-import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -15,6 +13,7 @@ from perfspe.capture.scan import Scan
 from perfspe.quirks import PERF_REPORT, PERF_SCRIPT, Imitation, Quirk
 from perfspe.render.perf.report import PlainStyle, report_text
 from perfspe.symbols import SearchPaths
+from perfspe.symbols.files import rereadable
 from perfspe.verify.outcome import Outcome, Part
 from perfspe.verify.packets import expected_packets, same_packet
 from perfspe.verify.perf import PerfError
@@ -32,11 +31,7 @@ def pinned_kallsyms(paths: SearchPaths, scratch: Path) -> str | None:
     """A kallsyms that both tools can read again and again, and that keeps perf from the host's."""
     if paths.kallsyms is None:
         return None if paths.vmlinux is not None else os.devnull
-    if not os.path.exists(paths.kallsyms) or not stat.S_ISFIFO(os.stat(paths.kallsyms).st_mode):
-        return paths.kallsyms
-    with open(paths.kallsyms, "rb") as pipe, open(scratch / "kallsyms", "wb") as copy:
-        shutil.copyfileobj(pipe, copy)
-    return copy.name
+    return rereadable(paths.kallsyms, scratch)
 
 
 def compare(path: str, scan: Scan, reference: Live | Saved) -> Outcome:

@@ -31,7 +31,7 @@ def test_a_thread_and_a_stretch_of_time_by_mouse(visit, busy, busy_page):
     )
     assert page.inner_text("#timeline-chart .count-axis span") == f"{tallest:,}"
 
-    options = shlex.split(page.inner_text("#filter p").partition("With the capture:")[2])
+    options = shlex.split(page.inner_text("#filter p").partition("With the capture, add:")[2])
     assert sum(row["samples"] for row in busy.rows("hotspots", *options)) == len(chosen)
     page.get_by_role("button", name="Clear").click()
     assert functions(page) == expected_functions(lambda load: True)

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 import time
+from base64 import b64encode
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -65,7 +66,7 @@ def stand_in(body: bytes, status: int = 200, claimed: int | None = None):
 
     class Answer(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            asked.append(self.path)
+            asked.append(" ".join([self.path, *self.headers.get_all("Authorization", [])]))
             self.send_response_only(status)
             self.send_header("Content-Length", str(claimed or len(body)))
             self.end_headers()
@@ -97,6 +98,14 @@ def test_no_server_is_asked_unless_told(tmp_path: Path, profiled: Profiled, monk
         assert (profiled.names(), asked) == ([UNKNOWN], [])
         assert profiled.names("--debuginfod") == ["work+0x0"]
         assert asked == [f"/buildid/{BUILD_ID.hex()}/debuginfo"]
+
+
+def test_a_password_is_sent_in_a_header_and_never_shown(profiled: Profiled, monkeypatch) -> None:
+    with stand_in(b"", 403) as (url, asked):
+        monkeypatch.setenv("DEBUGINFOD_URLS", url.replace("//", "//me:s3%40cret@"))
+        err = profiled.script("--debuginfod").err
+    assert asked[0].endswith(" Basic " + b64encode(b"me:s3@cret").decode())
+    assert "error 403" in err and "cret" not in err
 
 
 @pytest.mark.parametrize("fault", ["another build", "cut short", "error 503", "DEBUGINFOD_MAXSIZE"])

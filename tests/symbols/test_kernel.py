@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from perfspe.symbols import BinaryId, BinaryKind, host
+from tests.support import perfspe
 from tests.symbols.oracle import UNKNOWN, Map, our_names, perf_names
 from tests.symbols.tools import BUILD_ID, OTHER_BUILD_ID, all_names, binaries, compile_to, nm, place, probes
+from tests.writer import Capture, record
 
 TEXT = 0xFFFF_8000_8001_0000
 MODULE = 0xFFFF_8000_9A00_0000
@@ -185,3 +187,14 @@ def test_hosts_kallsyms_needs_the_same_build(tmp_path: Path, monkeypatch, runnin
     monkeypatch.setattr(host, "KALLSYMS", str(write(tmp_path / "kallsyms", KALLSYMS)))
     assert all_names(binaries().get(KERNEL).symbols) == names
     assert len(binaries().get(BinaryId(BinaryKind.KERNEL, b"[kernel.kallsyms]")).symbols) == 0
+
+
+def test_diff_reads_a_piped_kallsyms_for_both_captures(tmp_path: Path) -> None:
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[KALLSYMS], daemon=True).start()
+    capture = Capture()
+    capture.kernel(TEXT)
+    capture.auxtrace([record(pc=TEXT + 0x100, op="load", lat=9, context=1, time=1)])
+    path = capture.write(tmp_path / "perf.data")
+    (row,) = perfspe("diff", path, path, "--kallsyms", pipe, "--json").json["rows"]
+    assert row["sym"] == "schedule"

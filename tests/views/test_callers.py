@@ -10,3 +10,10 @@ def test_static_functions_of_one_name_are_kept_apart(tmp_path):
         found = scene.json("callers", *name)
         assert [(row["sym"], row["samples"]) for row in found["rows"]] == [("run_b", 2)]
         assert found["notes"]["rows"] == "2 functions have this name; this is the hottest."
+
+
+def test_an_address_chooses_among_them(tmp_path):
+    scene = Scene(tmp_path, names=("run_a", "lookup", "lookup"))
+    cold, hot = FIRST + 0x40, FIRST + 0x80
+    scene.add(9, op="call", target=cold, lat=1).load(pc=cold + 4).load(pc=hot, count=5)
+    assert [(row["sym"], row["samples"]) for row in scene.rows("callers", hex(cold + 4))] == [("run_a", 9)]

@@ -1,5 +1,6 @@
 """What a rule found, as values."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -23,6 +24,8 @@ class Suspect:
     field: str | None = None
     inferred: bool = False
     """Whether it is a likely caller of the helper in which the samples lie."""
+    ip: int | None = dataclasses.field(default=None, compare=False)
+    """Of one of its instructions."""
 
     @classmethod
     def of(cls, row: Row) -> "Suspect":
@@ -57,6 +60,8 @@ class Diagnosis:
     """Where the samples lie, or most of them."""
     suspects: list[Suspect]
     """The costliest first."""
+    address: int | None = None
+    """One in the function, if a hotter function has the same name."""
     alias: str | None = None
     """For a function with no name, that by which it is called."""
     mean_cycles: float | None = None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,14 @@ from perfspe.analysis.helpers import LikelyCallers, helpers_among, likely_caller
 from perfspe.analysis.instructions import field_columns, touched_fields
 from perfspe.analysis.passes import Passes
 from perfspe.analysis.tables import ranked, sum_by
+from perfspe.analysis.views.annotate import hottest_functions
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.arrays import Column
 from perfspe.columns.table import Table
+from perfspe.symbols.short_names import shortened
 
 _INSTRUCTIONS_EXAMINED = 16
+_FUNCTIONS_COMPARED = 50
 
 
 class _Stall(NamedTuple):
@@ -98,6 +102,12 @@ class Stalls:
         is_slow = stall.cause != "cache" or stall.cycles >= rules.SLOW_CACHE_CYCLES * stall.samples
         return is_slow and stall.samples >= rules.FEWEST_SAMPLES
 
+    def _has_hotter_namesake(self, function: int) -> bool:
+        by_latency = hottest_functions(self._code, _FUNCTIONS_COMPARED)
+        hotter = takewhile(lambda other: other != function, by_latency if function in by_latency else ())
+        name_of = self._code.instructions.locator.function_name
+        return any(shortened(name_of(other)) == shortened(name_of(function)) for other in hotter)
+
     def _described(self, stall: _Stall) -> Table:
         return Table(self._code.instructions.describe(stall.hottest))
 
@@ -119,6 +129,7 @@ class Stalls:
             stall.samples,
             rows[0]["function"],
             leading_suspects(costs),
+            address=rows[0]["ip"] if self._has_hotter_namesake(int(code.functions[items[0]])) else None,
             alias=likely.alias(rows[0]["function"]),
             mean_cycles=stall.cycles / stall.samples,
             at_least=bool(self.saturated[items].any()),

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from perfspe.analysis.causes import cause
-from perfspe.analysis.choosing import matching, no_match
+from perfspe.analysis.choosing import is_address, matching, no_match
 from perfspe.analysis.figures import Figures
 from perfspe.analysis.instructions import field_columns, source_columns, touched_fields
 from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
@@ -25,7 +25,7 @@ _SHORT_FUNCTION = 100
 _CONTEXT = np.arange(-3, 4) * _WORD_BYTES
 # A symbol with no size can reach over megabytes.
 _MOST_INSTRUCTIONS = 1 << 16
-_CHOOSING = "A whole name or --dsos may tell them apart."
+_CHOOSING = "For another, give its whole name, or the ip of one of its samples."
 _NO_CODE = "The code is not at hand, so these are the sampled addresses; give --symfs, or --vmlinux."
 
 
@@ -64,6 +64,8 @@ def why_no_functions(code: CodeProfile) -> str:
 
 
 def _called(code: CodeProfile, functions: list[int], wanted: str) -> list[int]:
+    if is_address(wanted) and (holding := code.functions_at(int(wanted, 16), functions)):
+        return holding
     spelled = [code.instructions.locator.function_name(function) for function in functions]
     if not (matches := matching(wanted, spelled)):
         raise no_match(wanted, spelled, "function", "hotspots --by sym")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perfspe.analysis.calls import Call, Calls, why_calls_are_hidden
-from perfspe.analysis.choosing import matching, no_match
+from perfspe.analysis.choosing import is_address, matching, no_match
 from perfspe.analysis.metrics import METRIC
 from perfspe.analysis.tables import joined_notes, names, numbers, ratio, symbols
 from perfspe.analysis.views.annotate import hottest_functions, why_no_functions
@@ -27,21 +27,30 @@ class CallTable:
 
 
 def callers(
-    code: CodeProfile, calls: Calls, name: str | None, top: int | None, callees: bool = False
+    code: CodeProfile,
+    calls: Calls,
+    name: str | None,
+    top: int | None,
+    callees: bool = False,
+    ip: int | None = None,
 ) -> CallTable:
-    """Of the functions of that name, or of the hottest one."""
+    """Of the functions of that name, or of the hottest one. An `ip` in it chooses among namesakes."""
     if reason := why_no_calls(code.scan):
         raise MissingDataError(reason)
     sampled = {function: calls.name_of(function) for function in hottest_functions(code, None if name else 1)}
     if not sampled and (name is None or not calls.callee_names()):
         raise MissingDataError(why_no_functions(code))
+    if name and is_address(name) and (holding := code.functions_at(ip := int(name, 16), list(sampled))):
+        name = sampled[holding[0]]
     known = [*sampled.values(), *sorted(calls.callee_names())]
     wanted = matching(name, known) if name else set(sampled.values())
     if not wanted:
         raise no_match(name or "", known, "function", "hotspots --by sym")
     named = [own for own in sampled if sampled[own] in wanted and not calls.is_stub(own)]
     note = f"{len(wanted)} functions have this name, and count as one." if len(wanted) > 1 else None
-    if named and len(wanted) == 1:
+    if holding := code.functions_at(ip, named):
+        found = calls.by(holding[:1]) if callees else calls.to_function(holding[0])
+    elif named and len(wanted) == 1:
         count = len({*named, *calls.namesakes(named[0])})
         note = f"{count} functions have this name; this is the hottest." if count > 1 else None
         found = calls.by(named[:1]) if callees else calls.to_function(named[0])

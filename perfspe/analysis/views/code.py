@@ -49,6 +49,11 @@ class CodeProfile:
     def is_access(self) -> Mask:
         return self.profile.by_item("samples", self.profile.outcomes().is_a(Class.LOAD, Class.STORE)) > 0
 
+    def functions_at(self, ip: int | None, among: list[int]) -> list[int]:
+        """Those that were sampled at a run-time address. It tells apart functions of one name."""
+        holding = set(self.instructions.functions[self.instructions.ip == ip].tolist())
+        return [function for function in among if function in holding]
+
     @property
     def is_saturated(self) -> bool:
         return self.scan.counts.most_latency == self.basis.counter_limit

@@ -1,6 +1,5 @@
 """Every view at once, for the HTML page. The limits here keep it quick to write and small to send."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -90,7 +89,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         hotspots=dict(zip(_RANKINGS, ranked, strict=True)),
         breakdown=sums,
         types=fields,
-        structs=[] if isinstance(fields, str) else [*_structs(typed, fields)],
+        structs=[] if isinstance(fields, str) else _structs(typed, fields),
         memory=data,
         heat_map=heat,
         sharing=shared,
@@ -119,11 +118,16 @@ def _hotspots(code: CodeProfile, by: By, top: int) -> Passes[Table]:
     return hotspots(code, by, top, rows_with_fields=ROWS_WITH_FIELDS, with_callers=False)
 
 
-def _structs(typed: Typed, found: Types) -> Iterator[StructHeat]:
-    for name in list(dict.fromkeys(row["type"] for row in found.fields.rows))[:STRUCTS]:
-        # A struct that is only declared has no layout.
-        with suppress(OptionError):
-            yield struct_heat(typed, name)
+def _structs(typed: Typed, found: Types) -> list[StructHeat]:
+    drawn: list[StructHeat] = []
+    for row in found.fields.rows:
+        if len(drawn) < STRUCTS and not any(own.has_field(row) for own in drawn):
+            # A struct that is only declared has no layout.
+            with suppress(OptionError):
+                heat = struct_heat(typed, row["type"], ip=row["ip"])
+                if (heat.name, heat.size) not in [(own.name, own.size) for own in drawn]:
+                    drawn.append(heat)
+    return drawn
 
 
 def _listings(

@@ -1,5 +1,6 @@
 """One struct's layout by cache line, with its holes and the heat of each field."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from perfspe.analysis.ranking import latency_totals
 from perfspe.analysis.tables import joined_notes, names, numbers, ranked, symbols
 from perfspe.analysis.views.types import NOT_EXAMINED, Typed
 from perfspe.arrays import Column
-from perfspe.columns.table import Table, Type, Values
+from perfspe.columns.table import Row, Table, Type, Values
 from perfspe.datatypes import EnclosingStruct, FlatMember, StructLayout
 
 _MOST_OTHERS = 3
@@ -29,10 +30,21 @@ class StructHeat:
     hot_lines: dict[int, list[str]]
     """The hot fields in each cache line that has any."""
 
+    def has_field(self, row: Row) -> bool:
+        """Whether a row of `types` is about this struct, and not about another of the same name."""
+        outermost = row["field"].split("|")[0].partition(".")[0]
+        return row["type"] == self.name and any(
+            own["offset"] <= row["offset"] < own["offset"] + own["size"]
+            and outermost in re.split(r"[.|]", own["field"] or "")
+            for own in self.members.rows
+        )
 
-def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None = None) -> StructHeat:
-    """`top` keeps only so many of the costliest fields."""
-    layout, offsets, others = _find(typed, wanted)
+
+def struct_heat(
+    typed: Typed, wanted: str, line_size: int = 64, top: int | None = None, ip: int | None = None
+) -> StructHeat:
+    """`top` keeps only so many of the costliest fields. An `ip` that touches it chooses among namesakes."""
+    layout, offsets, others = _find(typed, wanted, ip)
     holes = [FlatMember("", hole.offset, hole.size, "") for hole in layout.holes]
     members = sorted([*layout.members, *holes], key=lambda member: member.offset)
     starts = [member.offset for member in members]
@@ -61,7 +73,7 @@ def struct_heat(typed: Typed, wanted: str, line_size: int = 64, top: int | None 
         columns = {name: values._replace(picks=picks) for name, values in columns.items()}
     note = _split_note(hot_lines) if offsets else "No sampled access was traced to this struct."
     if others:
-        note = joined_notes(note, f"This is the costliest struct of that name. Others: {'; '.join(others)}.")
+        note = joined_notes(note, f"Other structs of that name: {'; '.join(others)}.")
     if NOT_EXAMINED in typed.answers:
         note = joined_notes(note, "Minor functions were not examined; --all-functions adds their accesses.")
     return StructHeat(layout.name, layout.size, line_size, Table(columns, len(members), note), hot_lines)
@@ -77,7 +89,7 @@ def _paired_samples(typed: Typed, offsets: dict[int, int], starts: list[int]) ->
     return paired
 
 
-def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int], list[str]]:
+def _find(typed: Typed, wanted: str, ip: int | None) -> tuple[StructLayout, dict[int, int], list[str]]:
     """The layout; for each item that touches the struct, the offset in it; and others of that name."""
     around: dict[int, tuple[EnclosingStruct, ...]] = {
         item: answer.enclosing for item, answer in enumerate(typed.answers) if not isinstance(answer, str)
@@ -91,7 +103,8 @@ def _find(typed: Typed, wanted: str) -> tuple[StructLayout, dict[int, int], list
         weights[struct.type, struct.handle.size] += int(cycles[item])
     if touching:
         # Several structs can have one name, in different binaries or files. The costliest is meant.
-        chosen = max(sorted(weights), key=weights.__getitem__)
+        meant = {(own.type, own.handle.size) for item, own in touching if typed.instructions.ip[item] == ip}
+        chosen = max(sorted(meant or weights), key=weights.__getitem__)
         touching = [(item, own) for item, own in touching if (own.type, own.handle.size) == chosen]
         if layout := fields.layout(int(dsos[touching[0][0]]), touching[0][1].handle):
             others = [f"{name} ({size} bytes)" for name, size in sorted(weights) if (name, size) != chosen]

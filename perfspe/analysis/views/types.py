@@ -15,7 +15,7 @@ from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instru
 from perfspe.analysis.metrics import Basis
 from perfspe.analysis.passes import Passes, filled
 from perfspe.analysis.ranking import Order, Ranking, latency_note, latency_totals
-from perfspe.analysis.tables import joined_notes, names, numbers, sum_by, symbols
+from perfspe.analysis.tables import heaviest_in_each, joined_notes, names, numbers, sum_by, symbols
 from perfspe.analysis.views.accesses import writes
 from perfspe.analysis.views.lacks import lacking, refuse
 from perfspe.arrays import Column, Mask
@@ -76,7 +76,12 @@ class Typed:
             sorted(by_row[row], key=lambda line: (-by_row[row][line], line)) for row in range(figures.count)
         ]
         inferred = np.isin(np.arange(figures.count), row_of[self.is_inferred])
+        members = np.flatnonzero(row_of >= 0)
+        ties = (tie[members] for tie in self.profile.items.tie_breakers())
+        hottest = members[heaviest_in_each(row_of[members], 1, cycles[members], *ties)]
+        ips = dict(zip(row_of[hottest].tolist(), self.instructions.ip[hottest].tolist(), strict=True))
         return {
+            "ip": Values(Type.ADDRESS, [*map(ips.get, range(figures.count))]),
             "user_lines": Values(Type.NESTED, [own[:_MOST_LINES] for own in lines]),
             "inferred": Values(Type.FLAG, inferred.tolist()),
             "writes": numbers(figures.tally(writes(figures.outcomes))),

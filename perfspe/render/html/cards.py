@@ -73,7 +73,10 @@ def _slices_panel(table: Table) -> Panel:
 class _CardMaker:
     def __init__(self, found: Overview, links: CodeLinks) -> None:
         self._found, self._links = found, links
-        self._structs = {struct.name: f"structs-{number}" for number, struct in enumerate(found.structs)}
+
+    def _struct_of(self, row: Row) -> str | None:
+        numbered = enumerate(self._found.structs)
+        return next((f"structs-{number}" for number, struct in numbered if struct.has_field(row)), None)
 
     def card(self, chapter: str, number: int, whole: Panel, panel: Panel) -> Card:
         card_id = listing_id(number) if chapter == "code" else f"{chapter}-{number}"
@@ -86,7 +89,7 @@ class _CardMaker:
         if chapter in ("hotspots", "branches", "callers"):
             targets = [*map(self._links.to_instruction, rows)]
         elif chapter == "types":
-            targets = [self._structs.get(row["type"]) if "field" in row else None for row in rows]
+            targets = [self._struct_of(row) if "field" in row else None for row in rows]
         elif chapter == "sharing":
             targets = [
                 next((own.id for own in parts if own.full_rows is row["accesses"].rows), None) for row in rows

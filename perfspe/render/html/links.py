@@ -38,14 +38,17 @@ class CodeLinks:
         self._instructions = {
             key: target for function, row, target in listed if owners[key := _identity(function, row)] == 1
         }
-        # The hottest comes last, and so is the one that stays.
-        listed.sort(key=lambda own: (own[1]["own_lat_total"] or 0, own[1]["samples"]))
-        self._lines = {(function["function"], line_text(row)): target for function, row, target in listed}
+        self._lines = {
+            (function["function"], line_text(row), row["ip"] % _PAGE_BYTES): target
+            for function, row, target in listed
+        }
 
     def to_instruction(self, row: Row) -> str | None:
         return self._instructions.get(_identity(row, row))
 
     def to_line(self, found: Diagnosis, line: str) -> str | None:
-        """To the hottest instruction of a line that a finding names."""
+        """To an instruction of a line that a finding names."""
         named = (own for own in found.suspects if line == (own.user_line or own.srcline))
-        return next((self._lines.get((own.function, line)) for own in named), None)
+        return next(
+            (self._lines.get((own.function, line, (own.ip or 0) % _PAGE_BYTES)) for own in named), None
+        )

@@ -26,7 +26,10 @@ def explanation_json(summary: Summary, explanation: Explanation, told: Told) -> 
 
 def _finding(found: Diagnosis, told: ToldFinding) -> dict[str, Any]:
     values = {key: round(own, 6) if isinstance(own, float) else own for key, own in asdict(found).items()}
-    del values["rule"]
+    del values["rule"], values["address"]
+    values["suspects"] = [
+        asdict(own) | {"ip": None if own.ip is None else hex(own.ip)} for own in found.suspects
+    ]
     return {
         "kind": found.rule.label,
         "title": told.title,

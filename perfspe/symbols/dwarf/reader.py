@@ -1,5 +1,6 @@
 """Answers which line, and which inlined calls, an address belongs to."""
 
+import posixpath
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -49,6 +50,7 @@ class DwarfReader:
         self._spelled = cache(lambda name: spell(name, demangle) or None)
         self._program = lru_cache(_UNITS_KEPT)(lambda offset: LineProgram(self._sections["line"], offset))
         self._scopes = lru_cache(_UNITS_KEPT)(self._read_scopes)
+        self._paths_met: set[str] = set()
         self._path = cache(self._read_path)
         placed = dict(enumerate(part.address for part in file.sections)) if addresses is None else addresses
         code = sorted(
@@ -134,6 +136,21 @@ class DwarfReader:
                     units.setdefault(unit.root[Attribute.LINES + 1], unit)
         return units
 
+    def source_paths(self) -> set[str]:
+        """Each unit's main file, and the other files that have been met."""
+        return self._main_paths | self._paths_met
+
+    @cached_property
+    def _main_paths(self) -> set[str]:
+        paths = set()
+        with self._tolerating_damage():
+            for unit in self._unit_of_program.values():
+                directory, name = (
+                    unit.text_of(unit.root, own) for own in (Attribute.DIRECTORY, Attribute.NAME)
+                )
+                paths.add(printable(posixpath.join(directory, name)))
+        return paths
+
     def _read_path(self, program: int, file: int) -> str:
         def compiled_in() -> bytes:
             unit = self._unit_of_program.get(program)
@@ -146,6 +163,7 @@ class DwarfReader:
 
         source = self._program(program).file(file, compiled_in, text)
         path = printable(source.path)
+        self._paths_met.add(path)
         if any(source.md5):
             self.checksums[path] = source.md5
         return path

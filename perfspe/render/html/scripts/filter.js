@@ -101,7 +101,7 @@ function applyFilter() {
   filter.querySelector("[role=status]").textContent = !isOn ? "" :
     `${counted(whole.samples, "sample")}, and shares are of their latency. `
     + "Percentiles and miss rates are not known under a filter, so they are hidden."
-    + (options.includes("") ? "" : ` With the capture: ${joined(options, " ")}`);
+    + (options.includes("") ? "" : ` With the capture, add: ${joined(options, " ")}`);
   for (const table of rankedTables.filter((table) => table.card.dataset.by)) {
     if (isOn) filterTable(table, keeps, whole);
     else Object.assign(table, { passing: table.rows, remark: "" });
