@@ -12,6 +12,7 @@ from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instru
 from perfspe.analysis.passes import Passes, filled
 from perfspe.capture.sampling import terms_text
 from perfspe.capture.scan import Scan
+from perfspe.columns.batch import lazy
 from perfspe.locate.locations import NO_SYMBOL
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.events import EVENT
@@ -68,7 +69,6 @@ class Calls:
         self._groups = groups
         self._samples = groups.sum("retired" if scan.counts.events & EVENT["retired"] else "samples")
         self.comms = dict(sorted(zip(groups.key("tid").tolist(), groups.first("comm").tolist(), strict=True)))
-        self._behind_stub = self._stub_exits()
 
     def name_of(self, function: int) -> str:
         return self._locator.function_name(function).removesuffix(_STUB)
@@ -76,7 +76,8 @@ class Calls:
     def is_stub(self, function: int) -> bool:
         return self._locator.function_name(function).endswith(_STUB)
 
-    def _stub_exits(self) -> dict[int, int]:
+    @lazy
+    def _behind_stub(self) -> dict[int, int]:
         """The function that each PLT stub mostly jumps to, which for `memcpy` has another name."""
         exits = Counter[tuple[int, int]]()
         columns = self.sites.functions, self._groups.key("callee"), self._samples

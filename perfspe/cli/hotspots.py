@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from perfspe.analysis.passes import run
+from perfspe.analysis.calls import sampled_calls
+from perfspe.analysis.passes import run, run_together
 from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.code import profile_code
@@ -28,6 +29,8 @@ def hotspots(
     Example: perfspe hotspots perf.data --by line
     """
     with opened(capture.path, read) as scan:
-        code = run(scan, profile_code(scan, by.split_key))
+        # Most programs have a hot helper, and counting the calls now spares a second pass for its callers.
+        calls = [] if by in (By.DSO, By.CPU) else [sampled_calls(scan)]
+        code, *_ = run_together(scan, profile_code(scan, by.split_key), *calls)
         table = run(scan, rank(code, by, top or (_JSON_ROWS if as_json else _ROWS), order))
     show(summarize(scan), [hotspot_section(table, by, order)], as_json, read, by=by.value)

@@ -11,14 +11,12 @@ class Inheritance:
     """Make it just before the forks. An object that exists then travels as its number in a list."""
 
     def __init__(self) -> None:
-        is_frozen = gc.get_freeze_count()
-        gc.unfreeze()
+        # What the command line has frozen is modules and their constants, which hold no large data.
         self._objects = gc.get_objects()
-        if is_frozen:
-            gc.freeze()
+        self._numbers = dict(zip(map(id, self._objects), range(len(self._objects)), strict=True))
 
     def pickler(self, *arguments: Any, **keywords: Any) -> pickle.Pickler:
-        numbers = dict(zip(map(id, self._objects), range(len(self._objects)), strict=True))
+        numbers = self._numbers
 
         class Sender(pickle.Pickler):
             def persistent_id(self, own: object) -> int | None:

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -22,7 +23,10 @@ def forks(monkeypatch):
         return pid
 
     monkeypatch.setattr(os, "fork", counted_fork)
+    # As the command line does: what exists by now then travels by value, if a result refers to it.
+    gc.freeze()
     yield started
+    gc.unfreeze()
     for pid in started:
         with pytest.raises(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)

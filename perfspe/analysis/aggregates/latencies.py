@@ -13,11 +13,14 @@ _COUNTER_MASK = (1 << COUNTER_BITS) - 1
 # A key is the item, the cycles, and a bit for each limit that the record's total latency may be stuck at.
 _LIMIT_BITS = len(COUNTER_LIMITS)
 _ITEM_SHIFT = COUNTER_BITS + _LIMIT_BITS
+_MOST_UNGROUPED = 1.5
 
 
 class Latencies:
     def __init__(self) -> None:
         self._counts = GroupBy("packed")
+        self._merged: list[tuple[Column, Column]] = []
+        """Keys and counts from others. A key may come several times, so they need no grouping to be read."""
 
     def add(self, items: Column, cycles: Column, totals: Column, timed: Mask) -> None:
         keys = items << _ITEM_SHIFT | cycles.view(np.int64) << _LIMIT_BITS
@@ -27,23 +30,35 @@ class Latencies:
         self._counts.add([keys if timed.all() else keys[timed]], samples=1)
 
     def merge(self, other: "Latencies", items: Column) -> None:
-        keys = other._counts.key("packed")
+        keys, samples = other._entries()
         renumbered = items.take(keys >> _ITEM_SHIFT) << _ITEM_SHIFT | keys & (1 << _ITEM_SHIFT) - 1
-        self._counts.add([renumbered], samples=other._counts.sum("samples"))
+        self._merged.append((renumbered, samples))
+        if sum(len(keys) for keys, _ in self._merged) > _MOST_UNGROUPED * len(self._counts):
+            for keys, samples in self._merged:
+                self._counts.add([keys], samples=samples)
+            self._merged = []
 
-    def only(self, is_kept: Mask) -> "Latencies":
-        """Those of some items."""
-        keys, kept = self._counts.key("packed"), Latencies()
-        wanted = is_kept.take(keys >> _ITEM_SHIFT)
-        kept._counts.add([keys[wanted]], samples=self._counts.sum("samples")[wanted])
+    def only(self, items: Mask) -> "Latencies":
+        """A copy with those items alone, which is quicker to read again and again."""
+        keys, samples = self._entries()
+        wanted, kept = items.take(keys >> _ITEM_SHIFT), Latencies()
+        kept._counts.add([keys[wanted]], samples=samples[wanted])
         return kept
+
+    def _entries(self) -> tuple[Column, Column]:
+        if not self._merged:
+            return self._counts.key("packed"), self._counts.sum("samples")
+        keys, samples = zip(
+            (self._counts.key("packed"), self._counts.sum("samples")), *self._merged, strict=True
+        )
+        return np.concatenate(keys), np.concatenate(samples)
 
     def of_rows(self, row_of: Column, count: int, limit: int) -> "Distributions":
         """`row_of` gives the row that each item counts towards, or -1."""
-        keys = self._counts.key("packed")
+        keys, samples = self._entries()
         rows = row_of.take(keys >> _ITEM_SHIFT)
         wanted = np.flatnonzero(rows >= 0)
-        rows, keys, samples = rows[wanted], keys[wanted], self._counts.sum("samples")[wanted]
+        rows, keys, samples = rows[wanted], keys[wanted], samples[wanted]
         is_saturated = keys >> COUNTER_LIMITS.index(limit) & 1 != 0
         return Distributions(rows, keys >> _LIMIT_BITS & _COUNTER_MASK, samples, is_saturated, count)
 

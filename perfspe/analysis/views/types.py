@@ -69,9 +69,9 @@ class Typed:
     def columns(self, figures: Figures, row_of: Column) -> Columns:
         """The usual figures, and the own lines that touch each row, the costliest first."""
         cycles, by_row = self.profile.by_item("own_lat"), defaultdict[int, Counter[str]](Counter)
-        for item in np.flatnonzero(row_of >= 0).tolist():
-            for line in set(self.lines[item]):
-                by_row[int(row_of[item])][line] += int(cycles[item]) + 1
+        for row, own, cost in zip(row_of.tolist(), self.lines, cycles.tolist(), strict=True):
+            if own and row >= 0:
+                by_row[row].update(dict.fromkeys(own, cost + 1))
         lines = [
             sorted(by_row[row], key=lambda line: (-by_row[row][line], line)) for row in range(figures.count)
         ]
