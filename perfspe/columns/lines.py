@@ -12,7 +12,7 @@ from perfspe.columns.numbering import Numbering, with_room, words
 from perfspe.loops import protocol
 from perfspe.loops.protocol import Bytes, Piece
 
-__all__ = ["Labels", "Piece", "Texts", "decimal", "hexadecimal", "literal", "only"]
+__all__ = ["Labels", "Piece", "Repeats", "Texts", "decimal", "hexadecimal", "literal", "only"]
 
 _MOST_LABEL_BYTES = 1 << 25
 
@@ -62,17 +62,10 @@ class Texts:
         return Piece(protocol.LOOKUP, width, values=words(values), text=self.data, bounds=self.bounds)
 
 
-class Labels:
-    """Text for rows of integers (as signed words), formatted once for each distinct row.
+class Repeats:
+    """Text that depends only on some integer columns, and so is made once for each distinct row of them."""
 
-    `prepare` sees the new rows as columns first, for work that is cheaper in bulk.
-    """
-
-    def __init__(
-        self, describe: Callable[..., str], width: int = 1, prepare: Callable[..., object] | None = None
-    ) -> None:
-        self._prepare = prepare
-        self._describe = describe
+    def __init__(self, width: int) -> None:
         self._width = width
         self._forget()
 
@@ -81,24 +74,57 @@ class Labels:
         self._data = np.zeros(0, np.uint8)
         self._bounds = np.zeros(1, np.int64)
 
-    def number(self, *columns: Column) -> tuple[Texts, Column]:
-        """Returns the texts, and each row's index into them."""
+    def piece(self, columns: Sequence[Column], pieces_of: Callable[[Column], Sequence[Piece]]) -> Piece:
+        """`pieces_of` is given the indexes of the rows that have not been seen before."""
+
+        def make(ids: Column, known: int) -> Texts:
+            unseen = np.flatnonzero(ids >= known)
+            firsts = unseen[np.unique(ids[unseen], return_index=True)[1]]
+            return Texts.assemble(pieces_of(firsts), len(firsts))
+
+        texts, ids = self._number(columns, make)
+        return texts.pick(ids)
+
+    def _number(
+        self, columns: Sequence[Column], make: Callable[[Column, int], Texts]
+    ) -> tuple[Texts, Column]:
         if len(self._data) > _MOST_LABEL_BYTES:
             self._forget()
         known = len(self._numbering)
         ids = self._numbering.number(*columns)
         count = len(self._numbering)
         if count > known:
-            keys = self._numbering.keys[known:].view(np.int64).T
-            if self._prepare:
-                self._prepare(*keys)
-            fresh = Texts.of(map(self._describe, *keys.tolist()))
+            fresh = make(ids, known)
             used = int(self._bounds[known])
             self._data = with_room(self._data, used + len(fresh.data))
             self._data[used : used + len(fresh.data)] = np.frombuffer(fresh.data, np.uint8)
             self._bounds = with_room(self._bounds, count + 1)
             self._bounds[known : count + 1] = fresh.bounds + used
         return Texts(self._data.data, self._bounds[: count + 1]), ids
+
+
+class Labels(Repeats):
+    """Text for rows of integers (as signed words), formatted by a function of one row.
+
+    `prepare` sees the new rows as columns first, for work that is cheaper in bulk.
+    """
+
+    def __init__(
+        self, describe: Callable[..., str], width: int = 1, prepare: Callable[..., object] | None = None
+    ) -> None:
+        super().__init__(width)
+        self._prepare = prepare
+        self._describe = describe
+
+    def number(self, *columns: Column) -> tuple[Texts, Column]:
+        """Returns the texts, and each row's index into them."""
+        return self._number(columns, self._described)
+
+    def _described(self, _ids: Column, known: int) -> Texts:
+        keys = self._numbering.keys[known:].view(np.int64).T
+        if self._prepare:
+            self._prepare(*keys)
+        return Texts.of(map(self._describe, *keys.tolist()))
 
     def __call__(self, *columns: Column, width: int = 0) -> Piece:
         texts, ids = self.number(*columns)

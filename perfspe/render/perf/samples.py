@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from perfspe.arrays import Column
-from perfspe.columns.lines import Labels, Piece, Texts, decimal, hexadecimal, literal
+from perfspe.columns.lines import Labels, Piece, Repeats, Texts, decimal, hexadecimal, literal
 from perfspe.loops.protocol import Bytes
 from perfspe.render.perf.locations import LocationText
 from perfspe.samples.branches import FLAG_EVENTS, flags_name
@@ -90,6 +90,7 @@ class SampleText:
         self._events = Texts.of(f"{' ' * (width - len(name.encode()))}{name}: " for name in names)
         self._layouts = list(dict.fromkeys(fields))
         self._layout_of_event = np.array([self._layouts.index(own) for own in fields])
+        self._instructions = {layout: Repeats(2) for layout in self._layouts}
         self._flags = Labels(lambda op, events: f"  {_flags_text(op, events):{_FLAGS_WIDTH}} ", 2)
         self._data_src = Labels(lambda value: f"{_MARK}{value % (1 << 64):16x} {data_src_text(value)}{_MARK}")
 
@@ -128,7 +129,7 @@ class SampleText:
         pieces: list[Piece] = []
         for by_row, run in groupby(parts, lambda part: part[0] and samples.index is not None):
             joined = [piece for _, own in run for piece in own]
-            pieces += [Texts.assemble(joined, len(rows)).pick(samples.index)] if by_row and joined else joined
+            pieces += _for_each_sample(joined, samples) if by_row and joined else joined
         return pieces
 
     def _flags_piece(self, samples: Samples) -> Piece:
@@ -156,10 +157,26 @@ class SampleText:
             return []
         if CALL_CHAIN in fields:
             return [literal("\n"), self._locations.call_chains(rows, rows.batch.ragged("callchain"), fields)]
-        pieces = [hexadecimal(rows.ip, 17)]
-        if fields & {"sym", "dso"}:
-            pieces += self._locations.names(rows.location, fields)
-        return pieces + (self._locations.line_below(rows.location) if "srcline" in fields else [])
+        if not fields & {"sym", "dso", "srcline"}:
+            return [hexadecimal(rows.ip, 17)]
+
+        def pieces_of(chosen: Column) -> list[Piece]:
+            where = rows.location[chosen]
+            names = self._locations.names(where, fields) if fields & {"sym", "dso"} else []
+            line = self._locations.line_below(where) if "srcline" in fields else []
+            return [hexadecimal(rows.ip.take(chosen), 17), *names, *line]
+
+        return [self._instructions[fields].piece([rows.ip, rows.location.map], pieces_of)]
+
+
+def _for_each_sample(pieces: list[Piece], samples: Samples) -> list[Piece]:
+    """From the pieces of rows. Joining them first pays, unless there are only one or two."""
+    assert samples.index is not None
+    if len(pieces) > 2 or any(piece.when is not None for piece in pieces):
+        return [Texts.assemble(pieces, len(samples.rows)).pick(samples.index)]
+    return [
+        own if own.values is None else own._replace(values=own.values.take(samples.index)) for own in pieces
+    ]
 
 
 def pad_data_src(blocks: Iterable[Bytes]) -> Iterator[Bytes]:
