@@ -5,12 +5,16 @@ It prints Markdown tables, and exits 1 if a goal is missed.
 
 import argparse
 import os
+import statistics
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.benchmark import large_binary
 from tests.benchmark.measure import every_byte, first_lines, generated, median, packet_lines, report_rows, run
+from tests.browser.terminal import Terminal
 
 PERFSPE = [sys.executable, "-m", "perfspe"]
 ROOT = Path(__file__).parents[2]
@@ -109,7 +113,7 @@ class Benchmark:
             )
 
     def cores(self):
-        self.table("Command, on large", "`--jobs 1`", "`--jobs 2`", "Ratio (goal: 1.7)")
+        self.table("Command, on large", "`--jobs 1`", "`--jobs 2`", "Ratio (goal: 1.7)", "Ceiling")
         watched = {}
         for command in SCALING:
             one, two, tenth = (
@@ -121,7 +125,11 @@ class Benchmark:
             alone = median([first for first, _ in rounds])
             shared = median([watched[command][1], *(second for _, second in rounds)])
             ratio = alone.seconds / shared.seconds
-            self.row(f"`{command}`", cost(alone), cost(shared), f"{ratio:.2f}", met=ratio >= 1.7)
+            with ThreadPoolExecutor(2) as both:
+                ceiling = 2 * alone.seconds / max(own.seconds for own in both.map(run, [one, one]))
+            self.row(
+                f"`{command}`", cost(alone), cost(shared), f"{ratio:.2f}", f"{ceiling:.2f}", met=ratio >= 1.7
+            )
         self.table(
             "Command",
             "Serial on large",
@@ -180,6 +188,14 @@ class Benchmark:
             "1 s",
             met=head.seconds < 1 and all(head.output),
         )
+        seconds = statistics.median(self.first_screen() for _ in range(self.options.runs))
+        self.row("The first screen of `browse`, on usual", f"{seconds:.2f} s", "4 s", met=seconds < 4)
+
+    def first_screen(self):
+        start = time.perf_counter()
+        with Terminal(*map(str, self.capture("usual").arguments)) as terminal:
+            terminal.wait_for(b"Samples")
+            return time.perf_counter() - start
 
     def views(self):
         self.table("Command", "Usual (goal: 3 s; `explain` 4 s, the page 5 s)", "Large (goal: 1 GiB)")
