@@ -97,9 +97,10 @@ class TableBuilder:
 
     def unlisted(self, stubs: list[Stub]) -> list[Stub]:
         """Leaves out the stubs at which a function's symbol starts."""
-        starts = np.array([stub.start for stub in stubs], np.uint64)
-        is_listed = np.isin(starts, self._starts[self._infos & 15 == STT_FUNC])
-        return [stub for stub, listed in zip(stubs, is_listed.tolist(), strict=True) if not listed]
+        starts = [stub.start for stub in stubs]
+        is_near = (self._starts >= min(starts, default=0)) & (self._starts <= max(starts, default=0))
+        listed = set(self._starts[is_near & (self._infos & 15 == STT_FUNC)].tolist())
+        return [stub for stub in stubs if stub.start not in listed]
 
     def cut_at(self, address: int) -> None:
         """Ends any symbol that runs across `address` there."""

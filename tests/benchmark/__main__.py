@@ -194,7 +194,7 @@ class Benchmark:
     def first_screen(self):
         start = time.perf_counter()
         with Terminal(*map(str, self.capture("usual").arguments)) as terminal:
-            terminal.wait_for(b"Samples")
+            terminal.wait_for(b" rows")
             return time.perf_counter() - start
 
     def views(self):
