@@ -71,8 +71,8 @@ class Cursor:
     def read(self, rows: int, skimming: bool = False) -> Batch:
         """About `rows` records, each with its `buffer`; none at the end."""
         if self.stop and (expected := (self.stop.offset - self.offset) // USUAL_RECORD_BYTES) < rows * 3 // 2:
-            # A few records left over would cost as much as a whole slice.
-            rows = max(expected + _SPARE_ROWS, rows)
+            # A few records left over would cost as much as a whole slice, so allow for short ones.
+            rows = max(expected, min(rows, 2 * expected), 0) + _SPARE_ROWS
         table, count = self.decoder.room(rows, skimming), 0
         buffers, counts = list[int](), list[int]()
         while count < table.shape[1] and self._has_more():
