@@ -3,7 +3,7 @@
 import numpy as np
 
 from perfspe.analysis.aggregates.latencies import Distributions
-from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.aggregates.profile import LATENCIES, Profile
 from perfspe.analysis.estimates import estimates
 from perfspe.analysis.metrics import ACCESS_METRICS, BRANCH_METRICS, METRICS, OPERATIONS, Basis, Metric
 from perfspe.analysis.tables import names, numbers, ratio, sum_by
@@ -14,7 +14,6 @@ from perfspe.samples.outcomes import Outcomes
 from perfspe.spe.operations import Class
 from perfspe.spe.packets import Slot
 
-LATENCIES = ("lat", "own_lat")
 PERCENTILES = (50, 90, 99)
 _CACHE_EVENTS = [event for metric in ACCESS_METRICS if metric.rate for event in metric.rate.mentioned_by]
 _SOURCE_NAMES = list(dict.fromkeys(source.name for source in SOURCES))
@@ -70,6 +69,8 @@ class Figures:
             columns[f"{name}_total"] = numbers(total, timed)
             columns[f"{name}_share"] = ratio(total, self._wholes[name] * (timed > 0))
             columns[f"{name}_mean"] = ratio(total, timed, 1)
+            if name not in self._profile.latencies:
+                continue
             distributions = self.distributions(name)
             for percent in PERCENTILES:
                 cycles, is_lower_bound = distributions.percentile(percent)

@@ -5,8 +5,8 @@ from enum import StrEnum
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
-from perfspe.analysis.aggregates.profile import Profile
-from perfspe.analysis.figures import LATENCIES, Figures
+from perfspe.analysis.aggregates.profile import LATENCIES, Profile
+from perfspe.analysis.figures import Figures
 from perfspe.analysis.metrics import Basis
 from perfspe.analysis.tables import heaviest_in_each, positions, ranked, sum_by
 from perfspe.arrays import Column, Mask
@@ -23,6 +23,10 @@ class Order(StrEnum):
     @property
     def latency(self) -> str:
         return "own_lat" if self == Order.OWN else "lat"
+
+    def distributions(self, as_json: bool = False) -> tuple[str, ...]:
+        """A table shows the percentiles of the latency that it is sorted by, and JSON has those of both."""
+        return LATENCIES if as_json else (self.latency,)
 
 
 class Ranking:

@@ -36,7 +36,7 @@ class Analyses:
 
     def profile(self, split: str | None) -> CodeProfile:
         if split not in self._profiles:
-            self._profiles[split] = run(self.scan, profile_code(self.scan, split))
+            self._profiles[split] = run(self.scan, profile_code(self.scan, self.order.distributions(), split))
         return self._profiles[split]
 
     @property
@@ -49,7 +49,7 @@ class Analyses:
 
     @lazy
     def typed(self) -> Typed:
-        return run(self.scan, typed_accesses(self.scan))
+        return run(self.scan, typed_accesses(self.scan, self.order.distributions()))
 
     @lazy
     def memory(self) -> Memory:

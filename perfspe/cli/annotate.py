@@ -31,7 +31,6 @@ def annotate(
     """
     symbol, capture = told_apart(symbol, capture)
     with opened(capture.path, read) as scan:
-        listing = analyse(
-            run(scan, profile_code(scan)), symbol, top, None if as_json else _NEIGHBOURHOODS, order
-        )
+        code = run(scan, profile_code(scan, order.distributions(as_json)))
+        listing = analyse(code, symbol, top, None if as_json else _NEIGHBOURHOODS, order)
     show(summarize(scan), [listing_section(listing, order)], as_json, read, **listing.function)

@@ -31,6 +31,6 @@ def callers(
     """
     symbol, capture = told_apart(symbol, capture)
     with opened(capture.path, read) as scan:
-        code, calls = run_together(scan, profile_code(scan), sampled_calls(scan))
+        code, calls = run_together(scan, profile_code(scan, distributions=()), sampled_calls(scan))
         found = analyse(code, calls, symbol, top or (None if as_json else _ROWS), callees)
     show(summarize(scan), [calls_section(found, callees)], as_json, read, sym=found.function, callees=callees)

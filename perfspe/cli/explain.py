@@ -3,6 +3,7 @@ from typing import Annotated
 from perfspe.analysis import explain as analysis
 from perfspe.analysis.calls import sampled_calls
 from perfspe.analysis.passes import run, run_together
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import summarize
 from perfspe.analysis.views.code import profile_code
 from perfspe.analysis.views.lacks import or_reason
@@ -30,7 +31,8 @@ def explain(
         raise OptionError("give --markdown or --json, not both")
     with opened(capture.path, read) as scan:
         contended = sharing(scan, analysis.SHARED_LINES, analysis.ACCESSES_OF_A_LINE)
-        code, shared, _ = run_together(scan, profile_code(scan), or_reason(contended), sampled_calls(scan))
+        profiled = profile_code(scan, Order.OWN.distributions())
+        code, shared, _ = run_together(scan, profiled, or_reason(contended), sampled_calls(scan))
         found = run(scan, analysis.explain(code, shared, top or (None if as_json else analysis.FINDINGS)))
     summary, sentences = summarize(scan), told(found, read.arguments(capture.path), read.full_names)
     if as_json:

@@ -31,6 +31,6 @@ def hotspots(
     with opened(capture.path, read) as scan:
         # Most programs have a hot helper, and counting the calls now spares a second pass for its callers.
         calls = [] if by in (By.DSO, By.CPU) else [sampled_calls(scan)]
-        code, *_ = run_together(scan, profile_code(scan, by.split_key), *calls)
+        code, *_ = run_together(scan, profile_code(scan, order.distributions(as_json), by.split_key), *calls)
         table = run(scan, rank(code, by, top or (_JSON_ROWS if as_json else _ROWS), order))
     show(summarize(scan), [hotspot_section(table, by, order)], as_json, read, by=by.value)

@@ -36,7 +36,8 @@ def types(
     shift_of("--line-size", line_size)
     facts: dict[str, object]
     with opened(capture.path, read) as scan:
-        typed = run(scan, typed_accesses(scan, None if all_functions else MOST_FUNCTIONS))
+        most_functions = None if all_functions else MOST_FUNCTIONS
+        typed = run(scan, typed_accesses(scan, order.distributions(as_json), most_functions))
         if name is None:
             found = rank(typed, top or (None if as_json else _ROWS), order)
             sections, facts = types_sections(found, order), {"resolved_share": found.resolved_share}

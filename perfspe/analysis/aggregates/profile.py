@@ -14,9 +14,13 @@ from perfspe.samples.outcomes import Outcomes
 from perfspe.samples.rows import SpeRows
 from perfspe.spe.packets import Slot
 
+LATENCIES = ("lat", "own_lat")
+
 
 class Profile:
-    def __init__(self, *keys: str, distributions: Sequence[str] = ("lat", "own_lat")) -> None:
+    """Percentiles are known for the latencies in `distributions`, which take most of its time and memory."""
+
+    def __init__(self, *keys: str, distributions: Sequence[str] = LATENCIES) -> None:
         self.items = GroupBy(*keys)
         self.groups = GroupBy("item", "outcome")
         self.latencies = {name: Latencies() for name in distributions}

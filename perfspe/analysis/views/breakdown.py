@@ -11,6 +11,7 @@ from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.causes import CAUSES, charged, charged_to_tlb
 from perfspe.analysis.instructions import instruction_keys
 from perfspe.analysis.passes import Passes, filled
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.tables import ids, names, positions, ranked, ratio
 from perfspe.analysis.views.code import CodeProfile
 from perfspe.analysis.views.hotspots import By
@@ -56,7 +57,8 @@ class FirstPass:
     """The code, the threads and the span of time that there are."""
 
     def __init__(self, scan: Scan) -> None:
-        self.code, self.span, self.threads = CodeProfile(scan), TimeSpan(), GroupBy("tid")
+        self.code = CodeProfile(scan, distributions=Order.OWN.distributions())
+        self.span, self.threads = TimeSpan(), GroupBy("tid")
 
     def add(self, rows: SpeRows) -> None:
         self.code.add(rows)

@@ -1,9 +1,10 @@
 """The profile of every sampled instruction, which the views of code read."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 
-from perfspe.analysis.aggregates.profile import Profile
+from perfspe.analysis.aggregates.profile import LATENCIES, Profile
 from perfspe.analysis.instructions import INSTRUCTION_KEYS, Instructions, instruction_keys
 from perfspe.analysis.metrics import Basis
 from perfspe.analysis.passes import Passes, filled
@@ -17,9 +18,11 @@ from perfspe.spe.operations import Class
 class CodeProfile:
     """An item is an instruction, on one `tid` or `cpu` if it is `split` so. Read the rest after the pass."""
 
-    def __init__(self, scan: Scan, split: str | None = None) -> None:
+    def __init__(
+        self, scan: Scan, split: str | None = None, distributions: Sequence[str] = LATENCIES
+    ) -> None:
         self.scan, self._split = scan, split
-        self.profile = Profile(*INSTRUCTION_KEYS, *filter(None, [split]))
+        self.profile = Profile(*INSTRUCTION_KEYS, *filter(None, [split]), distributions=distributions)
 
     def add(self, rows: SpeRows) -> None:
         keys, first = instruction_keys(rows)
@@ -63,5 +66,5 @@ class CodeProfile:
         return Basis.of(self.scan)
 
 
-def profile_code(scan: Scan, split: str | None = None) -> Passes[CodeProfile]:
-    return filled(partial(CodeProfile, scan, split))
+def profile_code(scan: Scan, distributions: Sequence[str], split: str | None = None) -> Passes[CodeProfile]:
+    return filled(partial(CodeProfile, scan, split, distributions))

@@ -9,6 +9,7 @@ import numpy as np
 from perfspe.analysis.calls import Calls, sampled_calls
 from perfspe.analysis.explain import ACCESSES_OF_A_LINE, SHARED_LINES, Explanation, explain
 from perfspe.analysis.passes import Passes, filled, run_together
+from perfspe.analysis.ranking import Order
 from perfspe.analysis.summary import Summary, summarize
 from perfspe.analysis.views.annotate import Listing, hottest_functions, listing
 from perfspe.analysis.views.branches import branches
@@ -73,7 +74,7 @@ def overview(scan: Scan, top: int | None) -> Overview:
         _code_and_sums(scan, many),
         sampled_calls(scan),
         or_reason(timeline(scan, _SLICES)),
-        or_reason(typed_accesses(scan, _TYPED_FUNCTIONS)),
+        or_reason(typed_accesses(scan, Order.OWN.distributions(), _TYPED_FUNCTIONS)),
         or_reason(memory(scan, some)),
         heat_map(scan),
         or_reason(sharing(scan, max(shown, SHARED_LINES), ACCESSES_OF_A_LINE)),

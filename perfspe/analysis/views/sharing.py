@@ -7,7 +7,7 @@ import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
 from perfspe.analysis.aggregates.heaviest import Heaviest, Sieve
-from perfspe.analysis.figures import LATENCIES
+from perfspe.analysis.aggregates.profile import LATENCIES
 from perfspe.analysis.passes import Passes, filled
 from perfspe.analysis.ranking import Order, latency_note
 from perfspe.analysis.tables import addresses, joined_notes, names, numbers, ranked, sum_by

@@ -1,6 +1,7 @@
 """Struct fields ranked by latency, and one struct's layout with the heat of each field."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -41,8 +42,8 @@ _NO_FIELDS = (
 class _Accesses:
     """Loads and stores by instruction. Atomics are kept apart by thread, since a helper may do them."""
 
-    def __init__(self) -> None:
-        self.profile = Profile(*INSTRUCTION_KEYS, "tid")
+    def __init__(self, distributions: Sequence[str]) -> None:
+        self.profile = Profile(*INSTRUCTION_KEYS, "tid", distributions=distributions)
 
     def add(self, rows: SpeRows) -> None:
         if len(rows := rows.where(rows.spe.is_a(Class.LOAD) | rows.spe.is_a(Class.STORE))):
@@ -103,8 +104,10 @@ def _in_major_functions(profile: Profile, code: Instructions, has_types: Mask, m
     return has_types & (rank < min(max(needed, _FEWEST_FUNCTIONS), most))
 
 
-def typed_accesses(scan: Scan, most_functions: int | None = MOST_FUNCTIONS) -> Passes[Typed]:
-    profile = (yield from filled(_Accesses)).profile
+def typed_accesses(
+    scan: Scan, distributions: Sequence[str], most_functions: int | None = MOST_FUNCTIONS
+) -> Passes[Typed]:
+    profile = (yield from filled(partial(_Accesses, distributions))).profile
     if not len(profile):
         refuse(scan, Slot.DATA, lacking(scan, "loads or stores", Class.LOAD, Class.STORE))
     code, debug = Instructions(scan.machine, profile.items), scan.machine.debug
