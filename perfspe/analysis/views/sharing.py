@@ -59,7 +59,12 @@ class _Candidates:
 
 
 def sharing(
-    scan: Scan, top: int | None, most_accesses: int, line_size: int = 64, order: Order = Order.OWN
+    scan: Scan,
+    top: int | None,
+    most_accesses: int,
+    line_size: int = 64,
+    order: Order = Order.OWN,
+    as_json: bool = False,
 ) -> Passes[Table]:
     shift = shift_of("--line-size", line_size)
     candidates = yield from filled(partial(_Candidates, shift, order))
@@ -81,7 +86,7 @@ def sharing(
         return Table(note=joined_notes(_lone_note(scan, lone), limit_note))
 
     spaces, numbered = lines.key("space")[chosen], lines.key("line")[chosen]
-    touches = yield from filled(partial(Touches, scan, spaces, numbered, shift))
+    touches = yield from filled(partial(Touches, scan, spaces, numbered, shift, order.distributions(as_json)))
     about, callers_note = yield from touches.columns(
         most_accesses, {name: candidates.sums[name] for name in LATENCIES}
     )

@@ -1,5 +1,7 @@
 """Who touches the contended lines that are shown: each offset, thread, operation and instruction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from perfspe.analysis.aggregates.groupby import GroupBy
@@ -39,11 +41,13 @@ from perfspe.spe.packets import Slot
 
 
 class Touches:
-    def __init__(self, scan: Scan, spaces: Column, lines: Column, shift: int) -> None:
+    def __init__(
+        self, scan: Scan, spaces: Column, lines: Column, shift: int, distributions: Sequence[str]
+    ) -> None:
         self._scan, self._shift, self._count = scan, shift, len(lines)
         self._sieve, self._row_of = Sieve().open_for(lines), Numbering(2)
         self._row_of.number(spaces, lines)
-        self.profile = Profile("row", "offset", "tid", "op", *INSTRUCTION_KEYS)
+        self.profile = Profile("row", "offset", "tid", "op", *INSTRUCTION_KEYS, distributions=distributions)
         self._cpus = GroupBy("item", "cpu")
 
     def add(self, rows: SpeRows) -> None:
