@@ -61,6 +61,7 @@ class Figures:
         return self._profile.latencies[name].of_rows(self._row_of, self.count, self.basis.counter_limit)
 
     def latency(self) -> Columns:
+        """With the percentiles of the profile's distributions, of which it must have at least one."""
         timed = self.tally(self.outcomes.has(Slot.TOTAL))
         columns = {"samples": numbers(self.total(self.samples)), "lat_samples": numbers(timed)}
         lower_bounds: list[list[str]] = [[] for _ in range(self.count)]

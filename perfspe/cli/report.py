@@ -4,7 +4,6 @@ from typing import Annotated
 from perfspe.analysis.report.build import Query, Report, build_report
 from perfspe.analysis.report.entries import ReportMode
 from perfspe.analysis.report.keys import SORT_KEYS
-from perfspe.analysis.summary import summarize
 from perfspe.capture.filters import split_list
 from perfspe.capture.scan import Scan
 from perfspe.cli.messages import say
@@ -139,12 +138,14 @@ def report(
             "overhead is self overhead: recorded call chains are not summed; perfspe script prints them",
         )
     if as_json:
+        from perfspe.analysis.summary import summarize
         from perfspe.render.json.report import report_json
 
         write_json(report_json(summarize(scan), result))
     elif is_plain:
         _print_plain(scan, result, plain, plain.children and not has_chains, perf.header)
     else:
+        from perfspe.analysis.summary import summarize
         from perfspe.render.terminal.console import make_console
         from perfspe.render.terminal.report import print_report
 

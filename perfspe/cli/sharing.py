@@ -26,5 +26,7 @@ def sharing(
     """
     lines, accesses = _JSON_LIMITS if as_json else _LIMITS
     with opened(capture.path, read) as scan:
-        table = run(scan, analyse(scan, top or lines, accesses, line_size, order, as_json))
+        table = run(
+            scan, analyse(scan, top or lines, accesses, line_size, order, order.distributions(as_json))
+        )
     show(summarize(scan), [sharing_section(table, order)], as_json, read, line_size=line_size)

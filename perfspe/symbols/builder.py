@@ -97,6 +97,7 @@ class TableBuilder:
 
     def unlisted(self, stubs: list[Stub]) -> list[Stub]:
         """Leaves out the stubs at which a function's symbol starts."""
+        # `np.isin` would import `numpy.ma`, and so delay every command that names code.
         starts = [stub.start for stub in stubs]
         is_near = (self._starts >= min(starts, default=0)) & (self._starts <= max(starts, default=0))
         listed = set(self._starts[is_near & (self._infos & 15 == STT_FUNC)].tolist())

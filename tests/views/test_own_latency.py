@@ -31,6 +31,14 @@ def test_rows_rank_by_own_latency_unless_asked_for_the_total(waiting, command, t
     assert pick(waiting.json(*command.split(), "--sort", "total")[table], "lat_total") == [(904,), (310,)]
 
 
+@pytest.mark.parametrize(("order", "cycles"), [("own", "300"), ("total", "310")])
+def test_a_table_has_the_percentiles_of_the_latency_that_it_is_sorted_by(scene, order, cycles):
+    scene.load(count=2, lat=310, issue_lat=10, source=RAM)
+    lines = scene.run("hotspots", "--sort", order).out.splitlines()
+    (row,) = (line.split() for line in lines if "first" in line)
+    assert row.count(cycles) == 3
+
+
 def test_annotate_takes_the_function_with_the_most_own_latency(waiting):
     assert pick([waiting.json("annotate")], "sym", "own_lat_total", "cause") == [("first", 300, "dram")]
     assert waiting.json("annotate", "--sort", "total")["sym"] == "second"

@@ -18,7 +18,7 @@ LATENCIES = ("lat", "own_lat")
 
 
 class Profile:
-    """Percentiles are known for the latencies in `distributions`, which take most of its time and memory."""
+    """Percentiles are known for the latencies in `distributions`, which cost much time and memory."""
 
     def __init__(self, *keys: str, distributions: Sequence[str] = LATENCIES) -> None:
         self.items = GroupBy(*keys)

@@ -1,6 +1,7 @@
 """Contended cache lines. Three passes keep memory small: candidates, verdicts, and the top's details."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -64,9 +65,10 @@ def sharing(
     most_accesses: int,
     line_size: int = 64,
     order: Order = Order.OWN,
-    as_json: bool = False,
+    distributions: Sequence[str] | None = None,
 ) -> Passes[Table]:
-    shift = shift_of("--line-size", line_size)
+    """Without `distributions`, the percentiles are those of the latency that it is sorted by."""
+    shift, distributions = shift_of("--line-size", line_size), distributions or order.distributions()
     candidates = yield from filled(partial(_Candidates, shift, order))
     _check_support(scan, candidates.sums)
     if (peer_lines := candidates.lines.count("loads")) == 0:
@@ -86,7 +88,7 @@ def sharing(
         return Table(note=joined_notes(_lone_note(scan, lone), limit_note))
 
     spaces, numbered = lines.key("space")[chosen], lines.key("line")[chosen]
-    touches = yield from filled(partial(Touches, scan, spaces, numbered, shift, order.distributions(as_json)))
+    touches = yield from filled(partial(Touches, scan, spaces, numbered, shift, distributions))
     about, callers_note = yield from touches.columns(
         most_accesses, {name: candidates.sums[name] for name in LATENCIES}
     )
